@@ -1,0 +1,139 @@
+"""Moving around a syntax tree. Every walk is a loop, so that deep nesting cannot overflow the stack."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TypeVar
+
+Node = TypeVar("Node", bound=ast.AST)
+Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+Loop = ast.For | ast.AsyncFor | ast.While
+
+_SHARED_FIELDS = ("ctx", "op", "ops")
+
+
+def children(node: ast.AST) -> list[ast.AST]:
+    found: list[ast.AST] = []
+    for name in node._fields:
+        if name not in _SHARED_FIELDS:
+            value = getattr(node, name, None)
+            if type(value) is list:
+                found += [item for item in value if isinstance(item, ast.AST)]
+            elif isinstance(value, ast.AST):
+                found.append(value)
+    return found
+
+
+def link(root: ast.AST) -> dict[type[ast.AST], list[ast.AST]]:
+    """Give each node its parent, and list the nodes by type."""
+    by_type: dict[type[ast.AST], list[ast.AST]] = defaultdict(list)
+    vars(root)["parent"] = None
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        by_type[type(node)].append(node)
+        for child in reversed(children(node)):
+            child.parent = node  # type: ignore[attr-defined]
+            pending.append(child)
+    return by_type
+
+
+def parent(node: ast.AST) -> ast.AST | None:
+    return node.parent  # type: ignore[attr-defined,no-any-return]
+
+
+def ancestors(node: ast.AST) -> Iterator[ast.AST]:
+    above = parent(node)
+    while above is not None:
+        yield above
+        above = parent(above)
+
+
+def is_within(node: ast.AST, container: ast.AST) -> bool:
+    return node is container or container in ancestors(node)
+
+
+def statement_of(node: ast.AST) -> ast.stmt:
+    """The innermost statement that is or holds `node`."""
+    return node if isinstance(node, ast.stmt) else next(a for a in ancestors(node) if isinstance(a, ast.stmt))
+
+
+def function_of(node: ast.AST) -> Function | None:
+    return next((above for above in ancestors(node) if isinstance(above, Function)), None)
+
+
+def blocks(node: ast.AST) -> list[list[ast.stmt]]:
+    """The non-empty statement lists directly under a compound statement."""
+    owners = [node, *getattr(node, "handlers", ()), *getattr(node, "cases", ())]
+    lists = [getattr(owner, "body", None) for owner in owners]
+    lists += [getattr(node, "orelse", None), getattr(node, "finalbody", None)]
+    return [block for block in lists if isinstance(block, list) and block]
+
+
+def block_of(statement: ast.stmt) -> list[ast.stmt]:
+    above = parent(statement)
+    assert above is not None
+    return next(block for block in blocks(above) if position(block[0]) <= position(statement) <= position(block[-1]))
+
+
+def loops_around(node: ast.AST) -> list[Loop | Comprehension]:
+    """The loops of its own function that repeat `node`, innermost first."""
+    loops: list[Loop | Comprehension] = []
+    for above in ancestors(node):
+        if isinstance(above, Function):
+            break
+        if isinstance(above, Comprehension) and not is_within(node, above.generators[0].iter):
+            loops.append(above)
+        elif isinstance(above, Loop):
+            once = [*above.orelse, *([] if isinstance(above, ast.While) else [above.iter])]
+            if not any(is_within(node, part) for part in once):
+                loops.append(above)
+    return loops
+
+
+def walk(node: ast.AST, into_functions: bool = True) -> Iterator[ast.AST]:
+    """`node` and all below it, parents first. Without `into_functions`, nested functions are leaves."""
+    pending = [node]
+    while pending:
+        current = pending.pop()
+        yield current
+        if into_functions or current is node or not isinstance(current, Function):
+            pending += reversed(children(current))
+
+
+def find(node: ast.AST, kind: type[Node], into_functions: bool = True) -> list[Node]:
+    return [found for found in walk(node, into_functions) if isinstance(found, kind)]
+
+
+def position(node: ast.AST) -> tuple[int, int]:
+    """For ordering the nodes of one file."""
+    return getattr(node, "lineno", 0), getattr(node, "col_offset", 0)
+
+
+def dotted(node: ast.AST) -> str | None:
+    """ "a.b.c" for a chain of attributes on a name."""
+    parts = []
+    while isinstance(node, ast.Attribute):
+        parts.append(node.attr)
+        node = node.value
+    return ".".join([node.id, *reversed(parts)]) if isinstance(node, ast.Name) else None
+
+
+def call_of(callee: ast.AST) -> ast.Call | None:
+    """The call in which `callee` is the thing called."""
+    above = parent(callee)
+    return above if isinstance(above, ast.Call) and above.func is callee else None
+
+
+def last_name(node: ast.AST) -> str | None:
+    """ "c" for `a.b.c` and for `c`."""
+    return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else None
+
+
+def returned_values(function: Function) -> list[ast.expr]:
+    if isinstance(function, ast.Lambda):
+        return [function.body]
+    return [node.value for node in find(function, ast.Return, into_functions=False) if node.value]

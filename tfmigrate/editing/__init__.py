@@ -1,0 +1,1 @@
+"""Fixes as data, and the tools that build them in the file's own style."""

@@ -1,0 +1,129 @@
+"""The file's own habits: indentation, quotes, line length, and how it spells TensorFlow."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import keyword
+import re
+from collections import Counter
+
+from tfmigrate.analysis.names import meanings_of_name
+from tfmigrate.analysis.project import module_of, remembered, span
+from tfmigrate.analysis.scopes import all_bindings, scope, scope_around, scopes_under
+from tfmigrate.analysis.tree import Comprehension, position, statement_of
+from tfmigrate.editing.fix import Edit
+
+
+def indent_of(node: ast.AST) -> str:
+    """The indentation of the statement that is or holds `node`."""
+    module = module_of(node)
+    start = module.line_starts[statement_of(node).lineno - 1]
+    line = module.text[start : module.text.index("\n", start)]
+    return line[: len(line) - len(line.lstrip())].rpartition("\f")[2]
+
+
+@remembered
+def _indent_unit(tree: ast.Module) -> str:
+    module = module_of(tree)
+    headers = [node for kind in (ast.FunctionDef, ast.With, ast.For, ast.If) for node in module.nodes(kind)[:20]]
+    steps = Counter(indent_of(vars(node)["body"][0]).removeprefix(indent_of(node)) for node in headers)
+    return next((step for step, _ in steps.most_common() if step), "    ")
+
+
+def indent_unit(node: ast.AST) -> str:
+    """One level of indentation in `node`'s file."""
+    return _indent_unit(module_of(node).tree)
+
+
+@remembered
+def _habits(tree: ast.Module) -> tuple[str, int]:
+    text = module_of(tree).text
+    widths = sorted(len(line.expandtabs(4)) for line in text.split("\n"))
+    usual = widths[int(len(widths) * 0.98) - 1]
+    quote = "'" if text.count("'") > text.count('"') - 3 * text.count('"""') else '"'
+    return quote, 80 if usual <= 80 and len(widths) > 60 else 100 if usual <= 100 else 120
+
+
+def quoted(text: str, at: ast.AST) -> str:
+    """A string literal in the file's usual quotes, for text that needs no escapes."""
+    quote = _habits(module_of(at).tree)[0]
+    return quote + text + quote
+
+
+def line_width(at: ast.AST) -> int:
+    return _habits(module_of(at).tree)[1]
+
+
+def fresh_name(at: ast.AST, *wishes: str) -> str:
+    """A name for a new variable in the scope around `at`: the first free wish, else the last one numbered.
+
+    The name is reserved, so that two fixes of one pass cannot both take it.
+    """
+    home = scope_around(at)
+    while isinstance(home.node, Comprehension):
+        home = scope_around(home.node)
+    reserved: set[str] = module_of(at).project.memo.setdefault(("reserved", home), set())
+    used = _spellings_under(home.node)
+
+    def is_free(name: str) -> bool:
+        taken = name in reserved or name in used or keyword.iskeyword(name) or hasattr(builtins, name)
+        return not taken and not (isinstance(home.node, ast.Module) and meanings_of_name(name, at))
+
+    name, number = next(filter(is_free, wishes), None), 1 + sum(n.startswith(f"{wishes[-1]}_") for n in reserved)
+    while name is None or not is_free(name):
+        number += 1
+        name = f"{wishes[-1]}_{number}"
+    reserved.add(name)
+    return name
+
+
+@remembered
+def _spellings_under(node: ast.AST) -> set[str]:
+    inner = scopes_under(scope(node))  # type: ignore[arg-type]
+    read_from_outside = {name for s in inner[1:] for name in s.loads if not s.owns(name)}
+    return {*inner[0].bindings, *inner[0].loads, *(name for s in inner for name in s.declared), *read_from_outside}
+
+
+class TensorFlowSpelling:
+    """How to write TensorFlow's names at one place. Add `edits` to the fix: it holds the import, if one is needed."""
+
+    def __init__(self, at: ast.AST) -> None:
+        self.edits: list[Edit] = []
+        module = module_of(at)
+        aliases = [alias.asname or alias.name.partition(".")[0] for alias in module.nodes(ast.alias)]
+        written = [name.id for name in ast.walk(at) if isinstance(name, ast.Name)][:20]
+        for name in dict.fromkeys([*written, "tf", *aliases]):
+            found = set(meanings_of_name(name, at))
+            if found and found <= {"tensorflow", "tensorflow.compat.v1", "tensorflow.compat.v2"}:
+                self.root = name
+                self.is_v1 = "tensorflow.compat.v1" in found
+                return
+        self.is_v1 = False
+        self.root = next(n for n in ("tf", "tensorflow", "tf_", "tf__") if not all_bindings(n, at))
+        self.edits.append(add_import(at, "import tensorflow" + f" as {self.root}" * (self.root != "tensorflow")))
+
+    def common(self, name: str) -> str:
+        """For a name that TensorFlow 1.15, 2 and compat.v1 all have, such as "data.Dataset"."""
+        return f"{self.root}.{name}"
+
+    def v1(self, name: str) -> str:
+        """For a name that TensorFlow 2 keeps only under compat.v1, such as "placeholder"."""
+        return f"{self.root}.{name}" if self.is_v1 else f"{self.root}.compat.v1.{name}"
+
+
+def add_import(at: ast.AST, statement: str) -> Edit:
+    """Add a top-level import after the imports that the file opens with."""
+    module = module_of(at)
+    body = module.tree.body
+    head: list[ast.stmt] = [
+        node for node in body if isinstance(node, ast.Import | ast.ImportFrom) and position(node) < position(at)
+    ]
+    head = head or body[:1] * (ast.get_docstring(module.tree) is not None)
+    offset = module.text.index("\n", span(head[-1]).end) + 1 if head else _after_header(module.text)
+    return Edit(module.path, offset, offset, statement + "\n")
+
+
+def _after_header(text: str) -> int:
+    header = re.match(r"(#.*\n)*", text)
+    return header.end() if header else 0

@@ -1,0 +1,1 @@
+"""TensorFlow's names, signatures and effects, as data."""

@@ -1,0 +1,41 @@
+"""One name for each TensorFlow function, however it was imported."""
+
+from __future__ import annotations
+
+import re
+
+_INTERNAL_MODULES = {
+    "python.training.input": "train",
+    "python.training.coordinator": "train",
+    "python.training.queue_runner_impl": "train",
+    "python.training.queue_runner": "train",
+    "python.training.training": "train",
+    "train.queue_runner": "train",
+    "python.ops.io_ops": "",
+    "python.ops.data_flow_ops": "",
+    "python.framework.ops": "",
+    "python.framework.dtypes": "",
+    "python.keras": "keras",
+    "queue": "",
+}
+_STAR_EXPORTS = {
+    "tf": re.compile(r"train|data|image|io|nn|Session|\w+Reader|\w+Queue"),
+    "tf.train": re.compile(r"\w*input_producer|(maybe_)?(shuffle_)?batch(_join)?|start_queue_runners|Coordinator"),
+}
+
+
+def canonical(name: str) -> str:
+    """ "tf.train.batch" for "tensorflow.compat.v1.train.batch". Other libraries' names stay as they are."""
+    if name != "tensorflow" and not name.startswith("tensorflow."):
+        return name
+    path = re.sub(r"^(\.compat\.v[12]\b)+", "", name.removeprefix("tensorflow"))
+    for internal, public in _INTERNAL_MODULES.items():
+        if path.startswith(f".{internal}."):
+            return "tf" + f".{public}" * bool(public) + path[len(internal) + 1 :]
+    return "tf" + path
+
+
+def is_exported_by(module: str, name: str) -> bool:
+    """Whether `from module import *` is known to bring `name`."""
+    exports = _STAR_EXPORTS.get(canonical(module))
+    return bool(exports and exports.fullmatch(name))
