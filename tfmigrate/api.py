@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from tfmigrate.editing.diff import patch
 from tfmigrate.engine.passes import migrate
 from tfmigrate.errors import SourceError
-from tfmigrate.results import FileError, Finding
-from tfmigrate.source.discovery import discover
+from tfmigrate.results import FileChange, FileError, Finding
+from tfmigrate.settings import Settings
+from tfmigrate.source.discovery import Discovery, discover
 from tfmigrate.source.writing import replace_file
 from tfmigrate.transforms.catalog import choose_rules
 
@@ -35,15 +36,19 @@ class Result:
 class Plan:
     findings: tuple[Finding, ...]
     errors: tuple[FileError, ...]
-    _changes: Mapping[str, tuple[bytes, bytes]] = field(repr=False)
+    changes: tuple[FileChange, ...]
+    remaining: tuple[Finding, ...]
+    """The findings that are not applied, placed in the migrated files."""
+    _found: Discovery = field(repr=False, compare=False)
+    _examined: int = field(repr=False)
 
     def diff(self) -> str:
-        patches = (patch(path, old, new) for path, (old, new) in self._changes.items())
+        patches = (patch(change.path, change.before, change.after) for change in self.changes)
         return b"".join(patches).decode(errors="surrogateescape")
 
     def apply(self) -> None:
-        for path, (_, new) in self._changes.items():
-            replace_file(path, new)
+        for change in self.changes:
+            replace_file(change.path, change.after)
 
 
 def migrate_source(
@@ -61,8 +66,16 @@ def migrate_paths(
     ignore: Iterable[str] | None = None,
     unsafe: bool = False,
 ) -> Plan:
-    rules = choose_rules(select, ignore)
-    found = discover(paths)
-    outcome = migrate(found.files, found.targets, rules, unsafe)
-    changes = {path: (found.files[path], new) for path, new in sorted(outcome.changed.items())}
-    return Plan(tuple(outcome.findings), (*found.errors, *outcome.errors), changes)
+    return make_plan(discover(paths), Settings(tuple(choose_rules(select, ignore)), unsafe))
+
+
+def make_plan(found: Discovery, settings: Settings) -> Plan:
+    outcome = migrate(found.files, found.targets, settings.rules, settings.unsafe)
+    return Plan(
+        tuple(outcome.findings),
+        (*found.errors, *outcome.errors),
+        tuple(FileChange(path, found.files[path], new) for path, new in sorted(outcome.changed.items())),
+        tuple(outcome.remaining),
+        found,
+        len(outcome.examined),
+    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 
@@ -48,3 +48,10 @@ class Finding:
 class FileError:
     path: str
     message: str
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    before: bytes = field(repr=False)
+    after: bytes = field(repr=False)

@@ -1,37 +1,53 @@
-"""The command line."""
+"""The command line.
+
+A command is the function of its own name in the module of its own name. `--help` loads them all, so each imports the
+rest of tfmigrate inside that function.
+"""
 
 from __future__ import annotations
 
-import sys
+import importlib
+import importlib.util
+from typing import Any
 
 import click
 
-from tfmigrate.api import migrate_paths
-from tfmigrate.transforms.catalog import choose_rules
+from tfmigrate.errors import TfmigrateError
+from tfmigrate.version import __version__
+
+_COMMANDS = [
+    name for name in ("run", "check", "verify", "rules", "explain") if importlib.util.find_spec(f"{__name__}.{name}")
+]
 
 
-@click.group()
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = getattr(importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except TfmigrateError as error:
+            from tfmigrate.reporting.escaping import printable
+
+            click.echo(f"{click.style('error', fg='red', bold=True)}: {printable(str(error))}", err=True)
+            ctx.exit(2)
+        except (KeyboardInterrupt, click.Abort):
+            # click would exit with 1, which here means "there are findings".
+            click.echo("\nInterrupted.", err=True)
+            ctx.exit(130)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, "-V", "--version", message="tfmigrate %(version)s")
 def main() -> None:
-    """Migrate the hard parts of TensorFlow 1 code."""
+    """Migrate the hard parts of TensorFlow 1 code: queue runners become tf.data.
 
-
-@main.command()
-@click.argument("paths", nargs=-1)
-@click.option("--dry-run", is_flag=True)
-@click.option("--unsafe-fixes", is_flag=True)
-@click.option("--select")
-@click.option("--extend-select", default="")
-def run(paths: tuple[str, ...], dry_run: bool, unsafe_fixes: bool, select: str | None, extend_select: str) -> None:
-    """Rewrite files in place."""
-    rules = choose_rules(select.split(",") if select else None, None, filter(None, extend_select.split(",")))
-    plan = migrate_paths(paths or ["."], [rule.name for rule in rules], unsafe=unsafe_fixes)
-    if dry_run:
-        sys.stdout.buffer.write(plan.diff().encode(errors="surrogateescape"))
-    else:
-        plan.apply()
-    for finding in plan.findings:
-        state = finding.fix.safety if finding.fix else f"[{finding.cause}] {finding.reason}"
-        click.echo(f"{finding.path}:{finding.line}: {finding.rule}: {finding.message} {state}", err=True)
-    for error in plan.errors:
-        click.echo(f"{error.path}: {error.message}", err=True)
-    sys.exit(2 if plan.errors else 0)
+    Start with `tfmigrate run --dry-run`, which prints a patch and writes nothing.
+    """

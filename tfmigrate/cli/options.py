@@ -1,0 +1,71 @@
+"""What run, check and verify have in common: their options, and the way from those to a plan."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from tfmigrate.api import Plan
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+FORMATS = ("text", "json")
+STDIN = "-"
+
+
+def _rule_names(ctx: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str] | None:
+    names = [name.strip() for value in values for name in value.split(",") if name.strip()]
+    if values and not names:
+        raise click.BadParameter("name at least one rule.")
+    return names if values or option.name != "select" else None
+
+
+def _rule_option(flag: str, text: str) -> Callable[[Command], Command]:
+    return click.option(flag, metavar="RULE,..", multiple=True, callback=_rule_names, help=text)
+
+
+def migration_options(command: Command) -> Command:
+    """The command takes these as `**options` and hands them to `plan_for`."""
+    options: list[Callable[[Command], Command]] = [
+        _rule_option("--select", "Use only these rules. `tfmigrate rules` lists them."),
+        _rule_option("--extend-select", "Use these rules as well."),
+        _rule_option("--ignore", "Leave these rules out."),
+        click.option(
+            "--unsafe-fixes/--no-unsafe-fixes",
+            default=None,
+            help="Include the fixes that change what a program computes or rest on an assumption.",
+        ),
+        click.option("--exclude", metavar="GLOB", multiple=True, help="Leave matching files and folders alone."),
+        click.option(
+            "--jobs", "-j", metavar="N", type=click.IntRange(min=1), help="Processes to use.  [default: one a core]"
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def format_option(*formats: str) -> Callable[[Command], Command]:
+    """The command takes this as `output_format`."""
+    return click.option(
+        "--format", "output_format", type=click.Choice(formats), default="text", help="What standard output holds."
+    )
+
+
+def plan_for(paths: Sequence[str], **options: Any) -> Plan:
+    """Migrate `paths` in memory, as the settings and `migration_options` say."""
+    from tfmigrate.api import make_plan
+    from tfmigrate.settings import load_settings
+    from tfmigrate.source.discovery import Discovery, discover
+
+    paths = paths or ["."]
+    settings = load_settings(paths, **options)
+    if STDIN not in paths:
+        return make_plan(discover(paths), settings)
+    if len(paths) > 1:
+        raise click.UsageError("`-` (standard input) cannot be mixed with other paths.")
+    return make_plan(Discovery({STDIN: sys.stdin.buffer.read()}, [STDIN]), settings)

@@ -1,0 +1,12 @@
+import click
+
+
+@click.command()
+def rules() -> None:
+    """List the rules."""
+    from tfmigrate.transforms.catalog import RULES
+
+    width = max((len(rule.name) for rule in RULES), default=0)
+    for rule in RULES:
+        click.echo(f"{rule.name:{width}}  {rule.summary}{'' if rule.default else ' (opt-in)'}")
+    click.echo("\n`tfmigrate explain RULE` says more. `--extend-select RULE` adds an opt-in rule.", err=True)

@@ -1,0 +1,1 @@
+"""Reports. Each output format is a module with a render(report) function."""

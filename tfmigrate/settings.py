@@ -1,0 +1,99 @@
+"""What a run is asked to do: [tool.tfmigrate] of pyproject.toml, with the command line's flags on top."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tfmigrate.errors import UsageError
+from tfmigrate.transforms.catalog import Rule, choose_rules, rule_named
+
+_RULE_KEYS = ("select", "extend-select", "ignore")
+_KEYS = (*_RULE_KEYS, "exclude", "unsafe-fixes")
+
+
+@dataclass(frozen=True)
+class Settings:
+    rules: tuple[Rule, ...]
+    unsafe: bool = False
+    exclude: tuple[str, ...] = ()
+    jobs: int | None = 1
+    """None stands for as many as are worth starting."""
+
+
+def load_settings(
+    paths: Sequence[str],
+    select: Sequence[str] | None = None,
+    extend_select: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    unsafe_fixes: bool | None = None,
+    exclude: Sequence[str] = (),
+    jobs: int | None = None,
+) -> Settings:
+    _, table = _nearest_table(paths)
+    if select is None:
+        select = [
+            rule.name for rule in choose_rules(table.get("select"), table.get("ignore"), table.get("extend-select", ()))
+        ]
+    return Settings(
+        tuple(choose_rules(select, ignore, extend_select)),
+        table.get("unsafe-fixes", False) if unsafe_fixes is None else unsafe_fixes,
+        (*table.get("exclude", ()), *exclude),
+        jobs,
+    )
+
+
+def _nearest_table(paths: Sequence[str]) -> tuple[Path, dict[str, Any]]:
+    """The first table on the way from the folder that holds all the paths up to the repository's root."""
+    start = Path(os.path.commonpath([os.path.abspath(path) for path in paths]))
+    for folder in (start, *start.parents):
+        file = folder / "pyproject.toml"
+        if os.path.isfile(file) and (table := _read_table(file)) is not None:
+            return folder, table
+        if os.path.exists(folder / ".git"):
+            break
+    return start, {}
+
+
+def _read_table(file: Path) -> dict[str, Any] | None:
+    name = os.path.relpath(file)
+    try:
+        data = file.read_bytes()
+        if b"tfmigrate" not in data:
+            return None
+        if sys.version_info >= (3, 11):
+            import tomllib
+        else:
+            import tomli as tomllib
+        tools = tomllib.loads(data.decode("utf-8-sig")).get("tool")
+        table = tools.get("tfmigrate") if isinstance(tools, dict) else None
+        return None if table is None else _checked(table)
+    except OSError as error:
+        raise UsageError(f"{name}: {error.strerror}") from None
+    except (ValueError, UsageError) as error:
+        raise UsageError(f"{name}: {error}") from None
+
+
+def _checked(table: object) -> dict[str, Any]:
+    if not isinstance(table, dict):
+        raise UsageError("tool.tfmigrate must be a table.")
+    for key, value in table.items():
+        if key not in _KEYS:
+            import difflib
+
+            nearest = difflib.get_close_matches(key, _KEYS, n=1)
+            hint = f"Did you mean {nearest[0]}?" if nearest else f"The keys are {', '.join(_KEYS)}."
+            raise UsageError(f"[tool.tfmigrate] has no key {key!r}. {hint}")
+        if key == "unsafe-fixes":
+            if not isinstance(value, bool):
+                raise UsageError(f"{key} must be true or false.")
+        elif not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+            raise UsageError(f"{key} must be a list of strings.")
+        elif key in _RULE_KEYS:
+            for name in value:
+                rule_named(name)
+    return table
