@@ -7,7 +7,7 @@ from tfmigrate.version import __version__
 
 if TYPE_CHECKING:
     from tfmigrate.api import Plan, Result, migrate_paths, migrate_source
-    from tfmigrate.results import FileChange, FileError, Finding, ProposedFix, TextEdit
+    from tfmigrate.results import FileChange, FileError, Finding, Place, ProposedFix, TextEdit
 else:
 
     def __getattr__(name):
@@ -26,6 +26,7 @@ __all__ = [
     "FileChange",
     "FileError",
     "Finding",
+    "Place",
     "Plan",
     "ProposedFix",
     "Result",

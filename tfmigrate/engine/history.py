@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from tfmigrate.analysis.project import Project
-from tfmigrate.editing.diff import split_lines
 from tfmigrate.editing.fix import Diagnostic, Edit, Fix, Span, splice
-from tfmigrate.results import Finding, ProposedFix, TextEdit
+from tfmigrate.engine.edit_log import EditLog
+from tfmigrate.results import Finding, Place, ProposedFix
 from tfmigrate.source.document import Source
 
 
@@ -18,7 +18,8 @@ class History:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._first: dict[str, Source] = {}
-        self._steps: dict[str, list[list[Edit]]] = defaultdict(list)
+        self._steps: dict[str, list[tuple[str, list[Edit]]]] = defaultdict(list)
+        self._logs: dict[str, EditLog] = {}
 
     def _current(self, path: str) -> Source:
         module = self._project.module(path)
@@ -28,63 +29,67 @@ class History:
     def _given(self, path: str) -> Source:
         return self._first.get(path) or self._current(path)
 
+    def _log(self, path: str) -> EditLog:
+        if path not in self._logs:
+            self._logs[path] = EditLog(path, self._given(path).data)
+        return self._logs[path]
+
     def record(self, new: Source, edits: Sequence[Edit]) -> None:
-        """Call this before the project takes the new source."""
+        """Call this after making the findings that `edits` belong to, and before the project takes the new source."""
         old = self._current(new.path)
         self._first.setdefault(new.path, old)
+        self._log(new.path).advance(new.data)
         if splice(old.text, edits) != new.text:
             edits = _line_edits(new.path, old.text, new.text)
-        self._steps[new.path].append(sorted(edits, key=lambda edit: (edit.start, edit.end)))
+        self._steps[new.path].append((old.text, sorted(edits, key=lambda edit: (edit.start, edit.end))))
 
     def original(self, where: Span) -> Span:
         """Where `where` starts in the given text. Code that a fix wrote maps to the start of that edit."""
-        offset, text = where.start, self._current(where.path).text
-        for edits in reversed(self._steps[where.path]):
-            offset = _before(offset, edits)
-        given = self._given(where.path).text
-        snippet = text[where.start : where.end].partition("\n")[0]
-        if not given.startswith(snippet, offset) and (moved := given.find(snippet, offset)) >= 0:
-            offset = moved
-        offset = min(offset, len(given) - 1)
+        offset, snippet = where.start, self._first_line(where)
+        for text, edits in reversed(self._steps[where.path]):
+            offset = _before(offset, snippet, text, edits)
+        offset = max(0, min(offset, len(self._given(where.path).text) - 1))
         return Span(where.path, offset, offset)
 
     def finding(self, rule: str, diagnostic: Diagnostic, applied: bool) -> Finding:
-        path, outcome = diagnostic.at.path, diagnostic.outcome
-        place = self._given(path).locate(self.original(diagnostic.at).start)
-        message = diagnostic.message + (f" See {self._name(diagnostic.related)}." if diagnostic.related else "")
-        fix = reason = cause = None
+        """With `applied`, call this once for each fix, in the order in which their edits are applied."""
+        outcome, message = diagnostic.outcome, diagnostic.message
+        if diagnostic.related:
+            message += f" See {_name(self._place(diagnostic.related))}."
+        fix = reason = cause = blocker = None
         if isinstance(outcome, Fix):
-            fix = ProposedFix("safe" if outcome.safe else "unsafe", self._text_edits(outcome), tuple(outcome.notes))
+            entries = tuple(
+                self._log(path).note([edit for edit in outcome.edits if edit.path == path], applied)
+                for path in dict.fromkeys(edit.path for edit in outcome.edits)
+            )
+            fix = ProposedFix("safe" if outcome.safe else "unsafe", tuple(outcome.notes), entries)
         else:
-            cause, reason = outcome.cause, f"{self._name(outcome.at)}: {outcome.why}"
+            blocker = self._place(outcome.at)
+            cause, reason = outcome.cause, f"{_name(blocker)}: {outcome.why}"
         return Finding(
-            rule, path, place.line, place.column, message, fix, reason, cause, applied, place.source_line, place.cell
+            **vars(self._place(diagnostic.at)),
+            rule=rule,
+            message=message,
+            fix=fix,
+            applied=applied,
+            reason=reason,
+            cause=cause,
+            blocker=blocker,
         )
 
-    def _name(self, where: Span) -> str:
-        place = self._given(where.path).locate(self.original(where).start)
-        return f"{where.path}:{f'cell {place.cell}:' if place.cell else ''}{place.line}"
+    def _first_line(self, where: Span) -> str:
+        text = self._current(where.path).text
+        return text[where.start : min(where.end, text.find("\n", where.start))]
 
-    def _text_edits(self, fix: Fix) -> tuple[TextEdit, ...]:
-        """Whole-line edits of the given file. One that builds on an earlier fix includes that fix's lines."""
-        found = []
-        for path in dict.fromkeys(edit.path for edit in fix.edits):
-            current = self._current(path)
-            try:
-                after = split_lines(current.rewrite([edit for edit in fix.edits if edit.path == path]))
-            except ValueError:
-                continue
-            given = split_lines(self._given(path).data)
-            earlier = set(_hunks(given, split_lines(current.data)))
-            for start, end, content in _hunks(given, after):
-                if (start, end, content) not in earlier:
-                    found.append(TextEdit(path, start + 1, 1, end + 1, 1, content.decode(errors="replace")))
-        return tuple(found)
+    def _place(self, where: Span) -> Place:
+        at = self._given(where.path).locate(self.original(where).start)
+        snippet, rest = self._first_line(where), at.source_line[at.column - 1 :]
+        width = len(snippet if snippet and rest.startswith(snippet) else rest.rstrip())
+        return Place(where.path, at.line, at.column, at.column + width, at.source_line, at.cell)
 
 
-def _hunks(old: list[bytes], new: list[bytes]) -> list[tuple[int, int, bytes]]:
-    opcodes = [] if old == new else difflib.SequenceMatcher(None, old, new).get_opcodes()
-    return [(i, j, b"".join(new[k:m])) for tag, i, j, k, m in opcodes if tag != "equal"]
+def _name(place: Place) -> str:
+    return f"{place.path}:{f'cell {place.cell}:' if place.cell else ''}{place.line}"
 
 
 def _line_edits(path: str, old: str, new: str) -> list[Edit]:
@@ -94,12 +99,16 @@ def _line_edits(path: str, old: str, new: str) -> list[Edit]:
     return [Edit(path, starts[i], starts[j], "".join(new_lines[k:m])) for tag, i, j, k, m in opcodes if tag != "equal"]
 
 
-def _before(offset: int, edits: list[Edit]) -> int:
+def _before(offset: int, snippet: str, text: str, edits: list[Edit]) -> int:
+    """Where the `snippet` that is at `offset` after `edits` was in `text`."""
     growth = 0
     for edit in edits:
         if offset < edit.start + growth:
             break
         if offset < edit.start + growth + len(edit.text):
-            return edit.start
+            # A fix can only have moved it from some text that it replaced.
+            homes = [home for other in edits if snippet and (home := text.find(snippet, other.start, other.end)) >= 0]
+            indent = len(replaced := text[edit.start : edit.end]) - len(replaced.lstrip())
+            return min(homes, key=lambda home: abs(home - edit.start), default=edit.start + indent)
         growth += len(edit.text) - (edit.end - edit.start)
     return offset - growth

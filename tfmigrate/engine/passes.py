@@ -14,6 +14,7 @@ from tfmigrate.analysis.project import Module, Project
 from tfmigrate.analysis.scopes import scope, undefined_names
 from tfmigrate.editing.fix import Diagnostic, Edit, Fix, Refusal, Span
 from tfmigrate.engine.history import History
+from tfmigrate.engine.suppression import is_silenced
 from tfmigrate.errors import SourceError
 from tfmigrate.results import FileError, Finding
 from tfmigrate.source.document import Source
@@ -72,7 +73,7 @@ class _Run:
         self.outcome = Outcome()
         self.open: dict[str, list[_Raised]] = {}
         self.crashed: set[tuple[str, str]] = set()
-        self.answers: dict[tuple[str, Span], bool] = {}
+        self.declined: set[tuple[str, Span]] = set()
 
     def finish(self) -> Outcome:
         stale = set(self.targets)
@@ -107,7 +108,8 @@ class _Run:
                 self.outcome.errors.append(FileError(path, module.message))
                 return
             try:
-                found += [_Raised(rule, path, self._within_targets(d)) for d in rule.check(module)]
+                heard = [d for d in rule.check(module) if not is_silenced(self.project, rule.name, d)]
+                found += [_Raised(rule, path, self._within_targets(d)) for d in heard]
             except Exception as error:
                 self._crash(rule, path, f"{type(error).__name__}: {error}")
             if not self.accept and any(map(self._is_wanted, found)):
@@ -122,7 +124,7 @@ class _Run:
         outside = next((edit for edit in edits if edit.path not in self.targets), None)
         if outside is None:
             return diagnostic
-        why = "The fix must change this file too, and it is not part of the run. Run tfmigrate on both."
+        why = "The fix must change this file too, and it is skipped or not among the paths. Run tfmigrate on both."
         return replace(
             diagnostic, outcome=Refusal("outside-paths", Span(outside.path, outside.start, outside.end), why)
         )
@@ -135,9 +137,10 @@ class _Run:
         if self.accept is None:
             return True
         key = (raised.rule.name, self.history.original(raised.diagnostic.at))
-        if key not in self.answers:
-            self.answers[key] = self.accept(self.history.finding(raised.rule.name, raised.diagnostic, applied=True))
-        return self.answers[key]
+        if key not in self.declined and self.accept(self.history.finding(raised.rule.name, raised.diagnostic, False)):
+            return True
+        self.declined.add(key)
+        return False
 
     def _choose(self) -> list[_Raised]:
         wanted = [raised for found in self.open.values() for raised in found if self._is_wanted(raised)]
