@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import ast
-import io
-import tokenize
-import warnings
+import functools
+import re
+from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 from tfmigrate.editing.fix import Edit, splice
 from tfmigrate.errors import SourceError
+from tfmigrate.source import limits
+from tfmigrate.source.encoding import Decoded, Unreadable
+from tfmigrate.source.lines import Layer, Line, SavedText, edited_lines, joined, line_starts
+from tfmigrate.source.oneliners import expand
+from tfmigrate.source.syntax import parse
+
+if TYPE_CHECKING:
+    from tfmigrate.source.notebook import Notebook
 
 
-@dataclass(frozen=True)
-class Location:
+class Location(NamedTuple):
     line: int
     column: int
     source_line: str
@@ -28,29 +35,110 @@ class Source:
         self.path = path
         self.data = data
         self.python2 = False
+        self._layers: list[Layer] = []
+        if len(data) > limits.size_limit(path):
+            raise SourceError(path, limits.too_large(path))
         try:
-            self._encoding = tokenize.detect_encoding(io.BytesIO(data).readline)[0]
-            decoded = data.decode(self._encoding)
-            self._newline = "\r\n" if "\r\n" in decoded else "\n"
-            self._ends_open = not decoded.endswith("\n")
-            self.text = decoded.replace("\r\n", "\n") + "\n" * self._ends_open
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                self.tree = ast.parse(self.text)
+            self._read()
+        except (Unreadable, SyntaxError, ValueError) as error:
+            raise SourceError(path, self._explain(error)) from None
+        except (RecursionError, MemoryError):
+            raise SourceError(path, limits.TOO_DEEP) from None
+
+    def _read(self) -> None:
+        self._decoded = Decoded(self.data)
+        self._saved: SavedText | Notebook
+        if limits.is_notebook(self.path):
+            from tfmigrate.source import magics, notebook
+
+            self._saved = notebook.Notebook(self._decoded.text)
+            if len(self._saved.code) > limits.MODULE_BYTES:
+                raise Unreadable(f"as for its code, {limits.too_large('.py')}")
+            self._add(magics.Magics(self._saved.code, self._saved.spans))
+        else:
+            self._saved = SavedText(self._decoded.text)
+            self.text = self._saved.code
+        try:
+            self.tree = parse(self.text)
         except SyntaxError as error:
-            raise SourceError(path, f"line {error.lineno}: {error.msg}") from None
-        except (ValueError, RecursionError) as error:
-            raise SourceError(path, str(error)) from None
+            self.tree = self._read_python2(error)
+        if expanded := expand(self.text, self.tree):
+            self._add(expanded)
+            self.tree = parse(self.text)
+
+    def _read_python2(self, as_python3: SyntaxError) -> ast.Module:
+        if "too many" in as_python3.msg:
+            raise as_python3
+        from tfmigrate.source.python2 import Python2
+
+        try:
+            layer = Python2(self.text)
+        except SyntaxError as as_python2:
+            # The grammar that got further is the one that the file was written in.
+            is_old = re.match("Missing parentheses|multiple exception types|inconsistent use of tabs", as_python3.msg)
+            raise as_python2 if is_old and (as_python2.lineno or 0) > (as_python3.lineno or 0) else as_python3 from None
+        self._add(layer)
+        self.python2 = True
+        return layer.tree
+
+    def _add(self, layer: Layer) -> None:
+        self._layers.append(layer)
+        self.text = layer.text
+
+    def _explain(self, error: Exception) -> str:
+        if marker := re.search(rb"(?m)^<{7} ", self.data):
+            line = self.data.count(b"\n", 0, marker.start()) + 1
+            return f"line {line}: it has unresolved merge conflict markers"
+        if not isinstance(error, SyntaxError):
+            return str(error)
+        if "too many" in error.msg:
+            return limits.TOO_DEEP
+        place = self._place(min(error.lineno or 1, len(self._line_starts) - 1) - 1, 0)
+        problem = re.sub(r" (\(detected at|on) line \d+\)?", "", error.msg) if place.cell else error.msg
+        return f"cell {place.cell}, " * bool(place.cell) + f"line {place.line}: syntax error: {problem}"
 
     def rewrite(self, edits: Sequence[Edit]) -> bytes:
-        """The file's bytes after `edits`, whose offsets are in `text`."""
-        text = splice(self.text, edits)
-        if self._ends_open:
-            text = text.removesuffix("\n")
-        return text.replace("\n", self._newline).encode(self._encoding)
+        """The file's bytes after `edits`, whose offsets are in `text`. Raises ValueError if they have no such form."""
+        if not edits:
+            return self.data
+        if isinstance(self._saved, SavedText) and not self._layers:
+            plain = self._saved.restore_plain(splice(self.text, edits))
+            if plain is not None:
+                return self._decoded.encode(plain)
+        lines = edited_lines(self.text, edits)
+        try:
+            if not isinstance(self._saved, SavedText):
+                _mark_nested(lines)
+            for layer in reversed(self._layers):
+                lines = layer.restore(lines)
+        except SyntaxError as error:
+            raise ValueError(f"syntax error: {error.msg}") from None
+        return self._decoded.encode(self._saved.restore(lines))
 
     def locate(self, offset: int) -> Location:
         """Where an offset of `text` is in the file as the user sees it."""
-        start = self.text.rfind("\n", 0, offset) + 1
-        line = self.text[start : self.text.find("\n", start)]
-        return Location(self.text.count("\n", 0, start) + 1, offset - start + 1, line)
+        for layer in reversed(self._layers):
+            offset = layer.offset_below(offset)
+        line = min(bisect_right(self._line_starts, offset), len(self._line_starts) - 1) - 1
+        return self._place(line, offset - self._line_starts[line])
+
+    @functools.cached_property
+    def _line_starts(self) -> list[int]:
+        return line_starts(self._saved.code)
+
+    def _place(self, line: int, column: int) -> Location:
+        if isinstance(self._saved, SavedText) or not self._saved.cells:
+            text = self._saved.code[self._line_starts[line] : self._line_starts[line + 1] - 1]
+            return Location(line + 1, column + 1, self._decoded.printable(text))
+        cell, index = self._saved.cell_at(line)
+        index = max(index, 0)
+        text = cell.saved_lines[index]
+        column += len(text) - len(cell.lines[index])
+        return Location(cell.header.count("\n") + index + 1, column + 1, self._decoded.printable(text), cell.number)
+
+
+def _mark_nested(lines: list[Line]) -> None:
+    for statement in parse(joined(lines)).body:
+        first = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
+        for index in range(first, statement.end_lineno or 0):
+            lines[index] = lines[index]._replace(nested=True)

@@ -1,0 +1,76 @@
+"""IPython's magics and shell lines as Python, line for line."""
+
+from __future__ import annotations
+
+import keyword
+import re
+from collections.abc import Iterable, Iterator
+
+from tfmigrate.editing.fix import Edit
+from tfmigrate.source.lines import Layer, Line, change, indentation, joined, split
+from tfmigrate.source.syntax import logical_line_end, parses
+
+_REST = r"(?:.*\\\n)*.*"
+_MAGIC = re.compile(rf"[ \t]*(?:[\w.,()\[\] \t]+=[ \t]*(?=!|%\w))?([%!?]{_REST}|[\w.*]+\?\??[ \t]*(?=\n))")
+# IPython lets these drop their "%" where they are alone in a cell.
+_BARE_MAGIC = re.compile(
+    r"\s*((?:cd|ls|ll|pwd|cat|cp|mv|rm|mkdir|pip|conda|run|env|time|timeit|load_ext|matplotlib|pylab)[ \t].*)\s*"
+)
+_TIMER = re.compile(r"%(?:time|timeit|prun)(?:[ \t]+-[a-z][ \t]*\d+|[ \t]+-[a-z]\b)*[ \t]+")
+_STAND_IN = "get_ipython().magic_"
+
+
+class Magics(Layer):
+    """A magic becomes an opaque call that takes the variables it uses. Timed code stays visible as code."""
+
+    def __init__(self, below: str, cells: Iterable[tuple[int, int]]) -> None:
+        self._originals: dict[str, str] = {}
+        self._timers: dict[int | None, str] = {}
+        changes = [self._stand_in(below, *span) for cell in cells for span in _magics(below, *cell)]
+        super().__init__(below, changes)
+
+    def _stand_in(self, text: str, start: int, end: int) -> Edit:
+        magic = text[start:end]
+        timer = _TIMER.match(magic)
+        line_start = text.rfind("\n", 0, start) + 1
+        if timer and not text[line_start:start].strip() and _is_one_statement(magic[timer.end() :]):
+            self._timers[text.count("\n", 0, start)] = timer[0]
+            return change(start, start + timer.end(), "")
+        used = [magic[timer.end() :]] if timer else re.findall(r"\$\w+|\{[^{}]*\}", magic)
+        words = (word for part in used for word in re.findall(r"(?<![\w.])[A-Za-z_]\w*", part, re.ASCII))
+        names = ", ".join(word for word in dict.fromkeys(words) if not keyword.iskeyword(word))
+        stand_in = f"{_STAND_IN}{len(self._originals)}({names}" + "\n" * magic.count("\n") + ")"
+        self._originals[stand_in] = magic
+        return change(start, end, stand_in)
+
+    def restore(self, lines: list[Line]) -> list[Line]:
+        def original(match: re.Match[str]) -> str:
+            stand_in = re.sub(r"\n[ \t]*", "\n", match[0])
+            if stand_in not in self._originals:
+                raise ValueError("it changes a variable that a magic or shell line uses")
+            return self._originals[stand_in]
+
+        text = re.sub(rf"{re.escape(_STAND_IN)}\d+\([^()]*\)", original, joined(lines))
+        restored = []
+        for line, new in zip(lines, split(text), strict=True):
+            margin = indentation(new)
+            if line.origin in self._timers and _is_one_statement(new[len(margin) :]):
+                new = margin + self._timers[line.origin] + new[len(margin) :]
+            restored.append(line._replace(text=new))
+        return restored
+
+
+def _is_one_statement(code: str) -> bool:
+    return "\n" not in code and ";" not in code.rstrip("; ") and not code.startswith("#") and parses(f"if 1: {code}")
+
+
+def _magics(text: str, start: int, stop: int) -> Iterator[tuple[int, int]]:
+    bare = _BARE_MAGIC.fullmatch(text, start, stop)
+    if bare and not parses(bare[1]):
+        yield bare.span(1)
+    elif re.compile("[%!?]").search(text, start, stop):
+        while start < stop:
+            magic = _MAGIC.match(text, start, stop - 1) or _MAGIC.match(text, start, stop)
+            if magic:
+                yield magic.span(1)
+            start = magic.end() + 1 if magic else logical_line_end(text, start, stop)
