@@ -131,13 +131,13 @@ RULES: tuple[Rule, ...] = (
     Rule(
         "compat-v1",
         "Makes graph-mode code start on TensorFlow 2",
-        (rb"tensorflow",),
+        (rb"tensorflow|tf\.",),
         default=False,
     ),
     Rule(
         "tf2-blocker",
         "Reports what still stands between the project and TensorFlow 2",
-        (rb"tensorflow|tf\.",),
+        (rb"tensorflow|tf\.|\bprint +[^\s(=]|\bexcept [\w.]+ *,|xrange",),
         default=False,
     ),
 )

@@ -1,0 +1,95 @@
+import pytest
+
+from tests.tools import assert_silent, migrated
+
+RULE = "tf2-blocker"
+HEAD = "import tensorflow as tf\n"
+
+# Each group's code, and a program that follows its advice.
+GROUPS = {
+    "tf1-names": ("tf.log(1.0)", "tf.compat.v1.log(1.0)"),
+    "contrib-in-core": ("tf.contrib.signal.hann_window(2)", "tf.signal.hann_window(2)"),
+    "queues": ("tf.compat.v1.train.range_input_producer(2)", "list(tf.data.Dataset.range(2))"),
+    "estimator": ("tf.estimator.Estimator", "tf.keras.Model.fit"),
+    "tutorial-data": (
+        "from tensorflow.examples.tutorials.mnist import input_data",
+        "tf.keras.datasets.mnist.load_data",
+    ),
+    "slim": ("import tensorflow.contrib.slim as slim", None),
+    "contrib-layers": ("tf.contrib.layers.fully_connected", None),
+    "contrib-initializer": (
+        "tf.contrib.layers.variance_scaling_initializer()",
+        "tf.compat.v1.variance_scaling_initializer(scale=2.0, mode='FAN_IN'.lower())([2, 2])",
+    ),
+    "contrib-rnn": (
+        "tf.contrib.seq2seq.BasicDecoder",
+        "L = tf.keras.layers; x = L.Bidirectional(L.LSTM(2))(tf.ones([1, 2, 2])); L.GRU(2); L.Attention()",
+    ),
+    "contrib-lookup": (
+        "tf.contrib.lookup.HashTable",
+        "tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(['a'], [1]), 0); tf.lookup.TextFileInitializer",
+    ),
+    "contrib-summary": ("tf.contrib.summary.scalar", "tf.summary.create_file_writer('logs'); tf.summary.scalar"),
+    "contrib-eager": ("tf.contrib.eager.Variable", "tf.Variable(1); tf.GradientTape(); tf.function"),
+    "contrib-hparams": ("tf.contrib.training.HParams()", None),
+    "contrib": ("tf.contrib.gan", None),
+    "tf-layers": ("tf.compat.v1.layers.dense", "tf.keras.layers.Dense(1)(tf.ones([1, 1]))"),
+    "rnn-cells": ("tf.compat.v1.nn.rnn_cell.GRUCell", "tf.keras.layers.GRU(1)(tf.ones([1, 1, 1]))"),
+    "keras-in-graph": ("tf.keras.backend.get_session()", None),
+    "before-1.0": ("tf.pack([1])", "tf.stack, tf.unstack, tf.multiply, tf.subtract, tf.negative, tf.where"),
+    "removed": ("tf.data.experimental.latency_stats", None),
+    "python-2": ("xrange(2)", None),
+}
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_group(group):
+    result = migrated(f"{HEAD}{GROUPS[group][0]}\n", RULE, unsafe=True)
+    assert (result.causes, result.changed) == ([group], False)
+
+
+def test_each_obstacle_is_real_and_its_advice_works(tf2):
+    program = f"""{HEAD}
+for group, (blocked, advised) in {GROUPS!r}.items():
+    exec(advised or "")
+    try:
+        exec(blocked)
+        print(group, "runs")
+    except (AttributeError, ImportError, NameError, RuntimeError):
+        pass
+print("done")
+"""
+    assert tf2.output(program) == "done\n"
+
+
+def test_names_are_counted_through_aliases():
+    code = HEAD + "slim = tf.contrib.slim\nslim.conv2d(slim.conv2d(slim.dropout(1)))\n"
+    [finding] = migrated(code, RULE).findings
+    assert finding.message.endswith("3 uses: tf.contrib.slim.conv2d (2), tf.contrib.slim.dropout.")
+    assert "tf_slim" in finding.reason
+
+
+def test_python_2_syntax_without_tensorflow():
+    assert migrated("print 'hello'\n", RULE).causes == ["python-2"]
+
+
+def test_keras_after_the_switch_to_graph_mode():
+    assert migrated(HEAD + "tf.Session()\ntf.keras.Sequential()\n", "compat-v1", RULE).causes == ["keras-in-graph"]
+
+
+def test_what_compat_v1_cures_is_not_reported():
+    code = HEAD + "tf.Session()\ntf.contrib.framework.get_global_step()\n"
+    assert migrated(code, "compat-v1", RULE).causes == []
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        HEAD + "tf.keras.Sequential([tf.keras.layers.Dense(1)])\ntf.keras.backend.clear_session()\n",
+        "import tensorflow.compat.v1 as tf\ntf.disable_v2_behavior()\ntf.Session()\n",
+        "from six.moves import xrange\nxrange(2)\n",
+        "import other as tf\ntf.contrib.slim\n",
+    ],
+)
+def test_silent(code):
+    assert_silent(code, RULE)

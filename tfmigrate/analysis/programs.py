@@ -1,0 +1,72 @@
+"""How a project's files make up programs: which file loads which, and what runs while a file is imported."""
+
+from __future__ import annotations
+
+import ast
+import posixpath
+
+from tfmigrate.analysis.imports import find_files, imported_files, imported_name, loaded_files, source_name
+from tfmigrate.analysis.project import Module, module_of, remembered
+from tfmigrate.analysis.scopes import outer_parts
+from tfmigrate.analysis.tree import Function, children, dotted
+
+
+def importers(module: Module) -> list[Module]:
+    """The files with an import that may load `module`."""
+    return _importers(module.tree)
+
+
+@remembered
+def _importers(tree: ast.Module) -> list[Module]:
+    module = module_of(tree)
+    name = posixpath.basename(module.path.removesuffix(".py").removesuffix("/__init__"))
+    candidates = module.project.modules_mentioning(name) if module.path.endswith(".py") else []
+    return [other for other in candidates if other is not module and module.path in imported_files(other.tree)]
+
+
+def loaded_modules(module: Module) -> list[Module]:
+    """`module`, and every readable file that it may load."""
+    return _loaded_modules(module.tree)
+
+
+@remembered
+def _loaded_modules(tree: ast.Module) -> list[Module]:
+    module = module_of(tree)
+    return [loaded for path in loaded_files(module) if (loaded := module.project.module(path))]
+
+
+def certainly_loaded(statement: ast.stmt) -> list[Module]:
+    """The project files that this statement imports, where there is no doubt about which."""
+    module, names = module_of(statement), []
+    if isinstance(statement, ast.Import):
+        names = [alias.name for alias in statement.names]
+    elif isinstance(statement, ast.ImportFrom):
+        names = [source_name(statement), *(imported_name(alias) for alias in statement.names if alias.name != "*")]
+    found = [paths[0] for name in names if len(paths := find_files(name, module)) == 1]
+    return [loaded for path in found if (loaded := module.project.module(path))]
+
+
+def main_guard(module: Module) -> ast.If | None:
+    """The first `if __name__ == "__main__":`."""
+    for statement in module.tree.body:
+        if isinstance(statement, ast.If) and isinstance(test := statement.test, ast.Compare):
+            sides = {dotted(side) or getattr(side, "value", None) for side in (test.left, *test.comparators)}
+            if isinstance(test.ops[0], ast.Eq) and sides == {"__name__", "__main__"}:
+                return statement
+    return None
+
+
+def calls_at_import(module: Module) -> list[ast.Call]:
+    """The calls that importing the file makes itself: not those in functions, nor those under the main guard."""
+    guard = main_guard(module)
+    calls: list[ast.Call] = []
+    pending: list[ast.AST] = [module.tree]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Call):
+            calls.append(node)
+        if guard and node is guard:
+            pending += guard.orelse
+        else:
+            pending += outer_parts(node) if isinstance(node, Function) else children(node)
+    return calls

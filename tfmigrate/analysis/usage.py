@@ -1,0 +1,59 @@
+"""Every place where a file names something of TensorFlow's."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tfmigrate.analysis.names import meanings
+from tfmigrate.analysis.project import Module, module_of, remembered
+from tfmigrate.analysis.scopes import scope
+from tfmigrate.analysis.tree import dotted, parent, position
+
+
+@dataclass(frozen=True, eq=False)
+class Use:
+    node: ast.expr
+    """The whole dotted name."""
+    root: ast.Name
+    path: str
+    """What it names below `tensorflow` or `tensorflow.compat.v1`, such as "train.batch"."""
+    through_v1: bool
+    """Whether it goes through compat.v1, or may."""
+
+    @property
+    def chain(self) -> list[ast.expr]:
+        """`a`, `a.b`, `a.b.c`."""
+        links = [self.node]
+        while isinstance(links[0], ast.Attribute):
+            links.insert(0, links[0].value)
+        return links
+
+
+def is_tensorflow(name: str) -> bool:
+    return name.partition(".")[0] == "tensorflow"
+
+
+@remembered
+def tensorflow_uses(tree: ast.Module) -> list[Use]:
+    """In source order."""
+    module = module_of(tree)
+    roots = {alias.asname or alias.name.partition(".")[0] for alias in module.nodes(ast.alias)}
+    roots |= {dotted(node.targets[0]) or "" for node in module.nodes(ast.Assign) if dotted(node.value)}
+    uses = []
+    for root in sorted(module.nodes(ast.Name), key=position):
+        if not isinstance(root.ctx, ast.Load) or not (root.id in roots or scope(tree).star_imports):
+            continue
+        node: ast.expr = root
+        while isinstance(above := parent(node), ast.Attribute) and isinstance(above.ctx, ast.Load):
+            node = above
+        if names := [name for name in meanings(node) if isinstance(name, str) and is_tensorflow(name)]:
+            path = re.sub(r"^tensorflow(\.compat\.v1\b)*\.?", "", names[0])
+            uses.append(Use(node, root, path, any(name.startswith("tensorflow.compat.v1") for name in names)))
+    return uses
+
+
+def uses_matching(modules: Iterable[Module], pattern: str | re.Pattern[str]) -> list[Use]:
+    return [use for module in modules for use in tensorflow_uses(module.tree) if re.fullmatch(pattern, use.path)]

@@ -1,0 +1,118 @@
+"""Where `disable_v2_behavior()` goes, so that it has run before any graph is built, whichever script is started.
+
+Scripts get the call, and so do files that build a graph while they are imported. Other files do not, so that eager
+code can still import them.
+"""
+
+from __future__ import annotations
+
+import ast
+
+from tfmigrate.analysis.datasets import may_be_dataset
+from tfmigrate.analysis.names import qualified
+from tfmigrate.analysis.programs import calls_at_import, certainly_loaded, importers, loaded_modules, main_guard
+from tfmigrate.analysis.project import Module, module_of, remembered
+from tfmigrate.analysis.tree import find, parent, position, returned_values, statement_of
+from tfmigrate.analysis.usage import tensorflow_uses, uses_matching
+from tfmigrate.analysis.values import callees
+from tfmigrate.editing.fix import Edit
+from tfmigrate.editing.statements import insert_after, insert_before
+from tfmigrate.editing.style import add_import
+from tfmigrate.tfapi import versions
+from tfmigrate.transforms.compat_v1.imports import Imports
+from tfmigrate.transforms.compat_v1.program import program_of, uses_tensorflow
+
+_CALL = "disable_v2_behavior"
+
+
+def disabling(imports: Imports) -> list[Edit]:
+    """The file's new call, if it needs one."""
+    module = imports.module
+    if not _needs_call(module.tree):
+        return []
+    if guard := _guard_for_call(module):
+        return [insert_before(guard.body[0], [f"{imports.v1(guard.body[0])}.{_CALL}()"])]
+    first = next((alias for alias in imports.roots if parent(statement_of(alias)) is module.tree), None)
+    earliest = _first_use(module)
+    if first and position(first) < position(earliest):
+        aliases = [first]
+    else:
+        # Where the file falls back on plain `tensorflow`, that one is too old to need the call.
+        aliases = [alias for alias in imports.roots if alias.name != "tensorflow"] or imports.roots
+    if aliases and position(aliases[0]) < position(earliest):
+        return [insert_after(statement_of(alias), [f"{imports.v1_through(alias)}.{_CALL}()"]) for alias in aliases]
+    return [add_import(earliest, f"{imports.imported_v1(earliest)}.{_CALL}()")]
+
+
+def _first_use(module: Module) -> ast.AST:
+    uses = [use.node for use in tensorflow_uses(module.tree)]
+    return min([*uses, *_builders(module.tree), module.tree.body[-1]], key=position)
+
+
+@remembered
+def _needs_call(tree: ast.Module) -> bool:
+    module = module_of(tree)
+    program = program_of(module)
+    if not uses_tensorflow(tree) or uses_matching([module], _CALL):
+        return False
+    if _builders(tree):
+        wanted = program.builds_graph(program.modules)
+    else:
+        starts = main_guard(module) or not importers(module) or _is_started_without_tensorflow(module)
+        wanted = bool(starts) and program.builds_graph(loaded_modules(module))
+    return wanted and not _imports_the_call(module)
+
+
+def _is_started_without_tensorflow(module: Module) -> bool:
+    """Whether a script that has no TensorFlow import, and so no call, leads here."""
+    found = [module]
+    for current in found:
+        found += [other for other in importers(current) if other not in found and not uses_tensorflow(other.tree)]
+    return any(main_guard(other) or not importers(other) for other in found[1:])
+
+
+def _imports_the_call(module: Module) -> bool:
+    """Whether one of the imports that the file opens with makes the call."""
+    guard = main_guard(module)
+    limit = min(map(position, [*_builders(module.tree), *([guard] if guard else [])]), default=None)
+    early = [statement for statement in module.tree.body if limit is None or position(statement) < limit]
+    others = [other for statement in early for other in certainly_loaded(statement)]
+    return any(_calls_at_import(other.tree) for other in others if module not in loaded_modules(other))
+
+
+@remembered
+def _calls_at_import(tree: ast.Module) -> bool:
+    module = module_of(tree)
+    if any(parent(statement_of(use.node)) is tree for use in uses_matching([module], _CALL)):
+        return True
+    if _needs_call(tree):
+        nested = [alias for alias in Imports(module, False).roots if parent(statement_of(alias)) is not tree]
+        return not nested and not _guard_for_call(module)
+    return _imports_the_call(module)
+
+
+def _guard_for_call(module: Module) -> ast.If | None:
+    """A script that offers a Dataset keeps the call under its main guard, so that eager code can import it."""
+    if _builders(module.tree) or _is_started_without_tensorflow(module):
+        return None
+    results = [value for function in module.nodes(ast.FunctionDef) for value in returned_values(function)]
+    return main_guard(module) if main_guard(module) and any(map(may_be_dataset, results)) else None
+
+
+@remembered
+def _builders(tree: ast.Module) -> list[ast.Call]:
+    """The calls that may build something while the file is imported."""
+    return [call for call in calls_at_import(module_of(tree)) if _may_build(call)]
+
+
+def _may_build(start: ast.Call) -> bool:
+    calls, seen = [start], set()
+    for call in calls:
+        name = qualified(call.func) or ""
+        if name.startswith("tf.") and not versions.BUILDS_NOTHING.fullmatch(name.removeprefix("tf.")):
+            return True
+        for function in [] if name else callees(call):
+            if function not in seen:
+                seen.add(function)
+                calls += find(function, ast.Call)
+    return False
