@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 
 from tfmigrate.editing.diff import patch
 from tfmigrate.engine.passes import migrate
-from tfmigrate.errors import SourceError
+from tfmigrate.errors import SourceError, WriteError
 from tfmigrate.results import FileChange, FileError, Finding
 from tfmigrate.settings import Settings
 from tfmigrate.source.discovery import Discovery, discover
-from tfmigrate.source.writing import replace_file
+from tfmigrate.source.writing import write_changes
 from tfmigrate.transforms.catalog import choose_rules
 
 _SOURCE_NAME = "source.py"
@@ -41,14 +41,20 @@ class Plan:
     """The findings that are not applied, placed in the migrated files."""
     _found: Discovery = field(repr=False, compare=False)
     _examined: int = field(repr=False)
+    _groups: tuple[frozenset[str], ...] = field(repr=False)
 
     def diff(self) -> str:
         patches = (patch(change.path, change.before, change.after) for change in self.changes)
         return b"".join(patches).decode(errors="surrogateescape")
 
     def apply(self) -> None:
-        for change in self.changes:
-            replace_file(change.path, change.after)
+        """Write every file that can be written. Then raises WriteError for the first that could not."""
+        for error in self._write():
+            raise WriteError(error.path, error.message)
+
+    def _write(self) -> list[FileError]:
+        changes = {change.path: (change.before, change.after) for change in self.changes}
+        return write_changes(changes, self._groups, self._found.folder)
 
 
 def migrate_source(
@@ -70,7 +76,7 @@ def migrate_paths(
 
 
 def make_plan(found: Discovery, settings: Settings) -> Plan:
-    outcome = migrate(found.files, found.targets, settings.rules, settings.unsafe)
+    outcome = migrate(found.files, found.targets, settings.rules, settings.unsafe, jobs=settings.jobs)
     return Plan(
         tuple(outcome.findings),
         (*found.errors, *outcome.errors),
@@ -78,4 +84,5 @@ def make_plan(found: Discovery, settings: Settings) -> Plan:
         tuple(outcome.remaining),
         found,
         len(outcome.examined),
+        tuple(outcome.groups),
     )

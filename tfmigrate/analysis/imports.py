@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import ast
-import posixpath
-from collections import defaultdict
-from typing import cast
 
-from tfmigrate.analysis.project import Module, Project, module_of, remembered
+from tfmigrate.analysis.project import Module, module_of, remembered
 from tfmigrate.analysis.tree import parent
 
 
@@ -25,41 +22,15 @@ def source_name(statement: ast.ImportFrom) -> str:
 
 def find_files(name: str, importer: Module) -> list[str]:
     """The files that module `name` may be: beside the importer or above it, else wherever sys.path might lead."""
-    files = importer.project.files
-    tail = name.lstrip(".").replace(".", "/")
-    level = len(name) - len(name.lstrip("."))
-    folder = posixpath.dirname(importer.path)
-    if level:
-        stem = posixpath.normpath(posixpath.join(folder, *[".."] * (level - 1), tail))
-        return [path for path in _spellings(stem) if path in files][:1]
-    if tail.partition("/")[0] == "tensorflow":
-        return []
-    candidates = [
-        path
-        for path in _by_last_name(importer.project).get(posixpath.basename(tail), ())
-        if path != importer.path and any(f"/{path}".endswith(f"/{ending}") for ending in _spellings(tail))
-    ]
-    if len(candidates) < 2:
-        return candidates
-    for _ in range(importer.path.count("/") + 4):
-        for path in _spellings(posixpath.join(folder, tail)):
-            if path in candidates:
-                return [path]
-        folder = posixpath.normpath(posixpath.join(folder, ".."))
-    shared = {path: len(posixpath.commonpath([path, importer.path])) for path in candidates}
-    return [path for path in candidates if shared[path] == max(shared.values())]
+    return importer.project.imports.find_files(name, importer.path)
 
 
-def _spellings(stem: str) -> list[str]:
-    return [posixpath.normpath(f"{stem}/__init__.py"), posixpath.normpath(f"{stem}.py")]
-
-
-def _by_last_name(project: Project) -> dict[str, list[str]]:
-    if "modules by name" not in project.memo:
-        project.memo["modules by name"] = index = defaultdict(list)
-        for path in project.files:
-            index[posixpath.basename(path.removesuffix(".py").removesuffix("/__init__"))].append(path)
-    return cast("dict[str, list[str]]", project.memo["modules by name"])
+@remembered
+def related_files(tree: ast.Module) -> list[str]:
+    """The module's file, those that it may load and those that may load it. Nothing is parsed to tell."""
+    module = module_of(tree)
+    graph = module.project.imports
+    return sorted(graph.loaded_by([module.path]) | graph.loading(module.path))
 
 
 @remembered

@@ -5,16 +5,22 @@ from __future__ import annotations
 import ast
 import functools
 import re
-from collections import defaultdict
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar, cast
+from collections import ChainMap, defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, NamedTuple, TypeVar, cast
 
-from tfmigrate.analysis.tree import Node, link, parent
+from tfmigrate.analysis.import_graph import ImportGraph
+from tfmigrate.analysis.tree import Node, children, link, parent
 from tfmigrate.editing.fix import Span
 from tfmigrate.errors import SourceError
-from tfmigrate.source.document import Source
+from tfmigrate.source import limits
+from tfmigrate.source.document import Source, searchable
 
 Answer = TypeVar("Answer")
+
+_PARSED_BYTES_KEPT = 1_000_000  # A tree takes about a hundred times the memory of its text.
+_NAME_LETTER = re.compile(rb"\w")
+_CHAINS = (ast.BinOp, ast.UnaryOp, ast.Attribute, ast.Call, ast.Subscript, ast.If, ast.IfExp, ast.Lambda)
 
 
 class Module:
@@ -25,6 +31,7 @@ class Module:
         self.text = source.text
         self.tree = source.tree
         self._by_type = link(self.tree)
+        _check_nesting(self.path, self._by_type)
         vars(self.tree)["module"] = self
 
     def nodes(self, kind: type[Node]) -> list[Node]:
@@ -65,41 +72,122 @@ class Module:
         return start + len(prefix.encode(errors="surrogatepass")[:byte_column].decode(errors="surrogatepass"))
 
 
+class Consulted(NamedTuple):
+    """What some answers rest on: these files, and which files of the whole project hold these words."""
+
+    paths: set[str]
+    words: set[str]
+
+    def meets(self, other: Consulted) -> bool:
+        return not (self.paths.isdisjoint(other.paths) and self.words.isdisjoint(other.words))
+
+
 class Project:
     def __init__(self, files: Mapping[str, bytes]) -> None:
-        self.files = dict(files)
+        self._given = files
+        self._changed: dict[str, bytes] = {}
+        self.files: Mapping[str, bytes] = ChainMap(self._changed, cast("dict[str, bytes]", files))
         self.memo: dict[object, Any] = {}
-        """Answers that hold until a file changes."""
+        """Answers that hold until a file changes or the next inquiry begins."""
+        self.imports = ImportGraph(files, self.searchable)
+        self._consulted = Consulted(set(), set())
         self._modules: dict[str, Module | SourceError] = {}
+        self._parsed_bytes = 0
+        self._searchable: dict[str, bytes] = {}
+        self._mentions: dict[str, list[str]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker gets the files alone: to send a tree costs more than to parse it."""
+        return Project, (dict(self.files),)
+
+    def begin_inquiry(self) -> Consulted:
+        """Forget every answer and the trees that were used longest ago. The result fills as questions are asked."""
+        self.memo.clear()
+        while self._parsed_bytes > _PARSED_BYTES_KEPT:
+            self._forget(next(iter(self._modules)))
+        self._consulted = Consulted(set(), set())
+        return self._consulted
 
     def load(self, path: str) -> Module | SourceError:
-        if path not in self._modules:
-            try:
-                self._modules[path] = Module(Source(path, self.files[path]), self)
-            except SourceError as error:
-                self._modules[path] = error
+        if path not in self._consulted.paths or path not in self._modules:
+            self._consulted.paths.add(path)
+            self._keep(path, self._modules.get(path) or self._parse(path))
         return self._modules[path]
 
     def module(self, path: str) -> Module | None:
         loaded = self.load(path)
         return loaded if isinstance(loaded, Module) else None
 
-    def replace(self, module: Module) -> None:
-        self.files[module.path] = module.source.data
-        self._modules[module.path] = module
+    def replace(self, module: Module, words: Iterable[str], changes: Consulted) -> None:
+        """Take a file's new content. What that puts in doubt, of files and of `words`, is added to `changes`."""
+        path = module.path
+        old, new = self.searchable(path), searchable(path, module.source.data)
+        changes.paths.add(path)
+        changes.words.update(word for word in words if _holds(old, word) != _holds(new, word))
+        if self.imports.update(path, new):
+            changes.paths.update(self.imports.loaded_by([path]))
+        self._changed[path], self._searchable[path] = module.source.data, new
+        self._keep(path, module)
+        for word in [word for word in self._mentions if _holds(old, word) != _holds(new, word)]:
+            del self._mentions[word]
         self.memo.clear()
 
-    def paths_mentioning(self, word: str) -> list[str]:
-        """The files that hold `word` as a whole word, whether they parse or not."""
-        key = ("mentions", word)
-        if key not in self.memo:
-            needle = word.encode() if word.isascii() else b""
-            pattern = re.compile(re.escape(needle) + rb"(?!\w)")
-            self.memo[key] = [path for path, data in self.files.items() if needle in data and pattern.search(data)]
-        return cast("list[str]", self.memo[key])
+    def searchable(self, path: str) -> bytes:
+        """The file's code, for a cheap search."""
+        if path not in self._searchable:
+            self._searchable[path] = searchable(path, self.files[path])
+        return self._searchable[path]
 
-    def modules_mentioning(self, word: str) -> list[Module]:
-        return [module for path in self.paths_mentioning(word) if (module := self.module(path))]
+    def paths_mentioning(self, word: str, among: Collection[str] | None = None) -> list[str]:
+        """The files that hold `word`, whether they parse or not. Without `among`, this reads the whole project."""
+        if among is not None:
+            self._consulted.paths.update(among)
+            return [path for path in among if _holds(self.searchable(path), word)]
+        self._consulted.words.add(word)
+        if word not in self._mentions:
+            self._mentions[word] = [path for path in self._given if _holds(self.searchable(path), word)]
+        return self._mentions[word]
+
+    def modules_mentioning(self, word: str, among: Collection[str] | None = None) -> list[Module]:
+        return [module for path in self.paths_mentioning(word, among) if (module := self.module(path))]
+
+    def _parse(self, path: str) -> Module | SourceError:
+        try:
+            return Module(Source(path, self.files[path]), self)
+        except SourceError as error:
+            return error
+        except MemoryError:
+            return SourceError(path, "there is not enough memory to analyse it")
+
+    def _keep(self, path: str, loaded: Module | SourceError) -> None:
+        self._forget(path)
+        self._modules[path] = loaded
+        self._parsed_bytes += len(loaded.text) if isinstance(loaded, Module) else 0
+
+    def _forget(self, path: str) -> None:
+        loaded = self._modules.pop(path, None)
+        self._parsed_bytes -= len(loaded.text) if isinstance(loaded, Module) else 0
+
+
+def _holds(text: bytes, word: str) -> bool:
+    """Whether `word` ends a name in the text. A word that is not ASCII has bytes that depend on the encoding."""
+    if not word.isascii():
+        return not text.isascii()
+    needle = word.encode()
+    at = text.find(needle)
+    while at >= 0 and _NAME_LETTER.match(text, at + len(needle)):
+        at = text.find(needle, at + 1)
+    return at >= 0
+
+
+def _check_nesting(path: str, by_type: Mapping[type[ast.AST], list[ast.AST]]) -> None:
+    """How deep a tree `ast` will build depends on the version and the recursion limit. This limit does not."""
+    if sum(len(by_type.get(kind, ())) for kind in _CHAINS) > limits.NESTING:
+        level, depth = by_type[ast.Module], 0
+        while level := [child for node in level for child in children(node)]:
+            depth += 1
+        if depth > limits.NESTING:
+            raise SourceError(path, limits.TOO_DEEP)
 
 
 def module_of(node: ast.AST) -> Module:

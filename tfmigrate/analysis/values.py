@@ -13,7 +13,7 @@ from typing import cast
 
 from tfmigrate.analysis.arguments import default_of, has_unpacking, is_method
 from tfmigrate.analysis.flow import assigned_value, reads_of
-from tfmigrate.analysis.imports import loaded_files
+from tfmigrate.analysis.imports import related_files
 from tfmigrate.analysis.names import meanings, qualified
 from tfmigrate.analysis.project import Module, module_of, remembered
 from tfmigrate.analysis.scopes import is_builtin, scope
@@ -189,16 +189,9 @@ def passed_arguments(call: ast.Call, function: Function) -> dict[str, ast.expr] 
 def modules_that_see(node: ast.AST, word: str) -> list[Module]:
     """The modules that hold `word` and can share a process with `node`'s: either one loads the other."""
     home = module_of(node)
-    return [
-        module
-        for module in home.project.modules_mentioning(word)
-        if module is home or home.path in _loaded(module.tree) or module.path in _loaded(home.tree)
-    ]
-
-
-@remembered
-def _loaded(tree: ast.Module) -> set[str]:
-    return set(loaded_files(module_of(tree)))
+    if (key := ("modules that see", home, word)) not in home.project.memo:
+        home.project.memo[key] = home.project.modules_mentioning(word, related_files(home.tree))
+    return list(home.project.memo[key])
 
 
 def _each(question: Callable[[ast.AST], list[ast.AST]], nodes: Iterable[ast.AST]) -> list[ast.AST]:
@@ -294,7 +287,8 @@ def _references(function: ast.AST) -> list[ast.AST]:
     if function_of(function):
         return list(reads_of(function))
     project = module_of(function).project
-    broken = any(project.module(path) is None for path in project.paths_mentioning(function.name))
+    mentions = project.paths_mentioning(function.name, related_files(module_of(function).tree))
+    broken = any(project.module(path) is None for path in mentions)
     found = [function] * broken
     for module in modules_that_see(function, function.name):
         names = {function.name} | {a.asname for a in module.nodes(ast.alias) if a.name == function.name and a.asname}

@@ -65,7 +65,7 @@ def plan_for(paths: Sequence[str], **options: Any) -> Plan:
     paths = paths or ["."]
     settings = load_settings(paths, **options)
     if STDIN not in paths:
-        return make_plan(discover(paths), settings)
+        return make_plan(discover(paths, settings.exclude), settings)
     if len(paths) > 1:
         raise click.UsageError("`-` (standard input) cannot be mixed with other paths.")
     return make_plan(Discovery({STDIN: sys.stdin.buffer.read()}, [STDIN]), settings)

@@ -1,31 +1,44 @@
 """The one place that applies fixes.
 
 In each pass a file takes the fixes of one rule, so every rule analyses code that already holds the fixes before it.
-Overlapping fixes wait for the next pass.
+Overlapping fixes wait for the next pass. A file is checked again only if something that its check consulted changed.
 """
 
 from __future__ import annotations
 
+import os
+from bisect import bisect_right, insort
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, NamedTuple
 
-from tfmigrate.analysis.project import Module, Project
-from tfmigrate.analysis.scopes import scope, undefined_names
+from tfmigrate.analysis.project import Consulted, Module, Project
 from tfmigrate.editing.fix import Diagnostic, Edit, Fix, Refusal, Span
+from tfmigrate.engine.checking import Checked, Checker
+from tfmigrate.engine.headroom import headroom
 from tfmigrate.engine.history import History
-from tfmigrate.engine.suppression import is_silenced
 from tfmigrate.errors import SourceError
 from tfmigrate.results import FileError, Finding
 from tfmigrate.source.document import Source
 from tfmigrate.transforms.catalog import Rule
 
+if TYPE_CHECKING:
+    from tfmigrate.engine.pool import Died
+
 MAX_PASSES = 40
+_BYTES_WORTH_A_WORKER = 150_000
+
+Progress = Callable[[int, int], None]
+"""Takes the number of checks done and the number known so far, which grows with each pass."""
 
 
 @dataclass
 class Outcome:
     changed: dict[str, bytes] = field(default_factory=dict)
+    groups: list[frozenset[str]] = field(default_factory=list)
+    """The changed files, in sets that must be written together or not at all."""
     findings: list[Finding] = field(default_factory=list)
     remaining: list[Finding] = field(default_factory=list)
     """The findings that were not applied, placed in the migrated files."""
@@ -33,9 +46,8 @@ class Outcome:
     examined: set[str] = field(default_factory=set)
 
 
-@dataclass(frozen=True, eq=False)
-class _Raised:
-    rule: Rule
+class _Raised(NamedTuple):
+    rule: int
     path: str
     diagnostic: Diagnostic
 
@@ -50,118 +62,144 @@ def migrate(
     rules: Sequence[Rule],
     unsafe: bool,
     accept: Callable[[Finding], bool] | None = None,
+    jobs: int | None = 1,
+    progress: Progress | None = None,
 ) -> Outcome:
-    """Migrate `targets` in memory. `accept` may turn down a fix that would be applied."""
-    return _Run(Project(files), targets, rules, unsafe, accept).finish()
+    """Migrate `targets` in memory.
+
+    `accept` may turn down a fix that would be applied. With `jobs=None`, as many processes are used as are worth it.
+    """
+    lost: dict[str, FileError] = {}
+    with headroom():
+        while True:
+            checker = Checker(Project(files), rules, [path for path in targets if path not in lost], unsafe)
+            outcome = _Run(checker, accept, jobs, progress, lost).finish()
+            # A file that was lost with its worker must stay as it was, and so must all that its fixes changed.
+            if not lost.keys() & outcome.changed.keys():
+                return outcome
 
 
 class _Run:
     def __init__(
         self,
-        project: Project,
-        targets: Sequence[str],
-        rules: Sequence[Rule],
-        unsafe: bool,
+        checker: Checker,
         accept: Callable[[Finding], bool] | None,
+        jobs: int | None,
+        progress: Progress | None,
+        lost: dict[str, FileError],
     ) -> None:
-        self.project = project
-        self.targets = dict.fromkeys(targets)
-        self.rules = rules
-        self.unsafe = unsafe
+        checker.stops_at_first_fix = accept is None
+        self.checker = checker
+        self.project = checker.project
         self.accept = accept
-        self.history = History(project)
+        self.jobs = jobs
+        self.progress = progress
+        self.lost = lost
+        self.checks_done = 0
+        self.history = History(self.project)
         self.outcome = Outcome()
-        self.open: dict[str, list[_Raised]] = {}
-        self.crashed: set[tuple[str, str]] = set()
-        self.declined: set[tuple[str, Span]] = set()
+        self.checked: dict[str, Checked] = {}
+        self.declined: set[tuple[int, Span]] = set()
+        self.group_of: dict[str, frozenset[str]] = {}
 
     def finish(self) -> Outcome:
-        stale = set(self.targets)
+        stale = set(self.checker.targets)
         for _ in range(MAX_PASSES):
-            for path in self.targets:
-                self._check(path, path in stale)
+            self._check([path for path in self.checker.targets if path in stale])
             chosen = self._choose()
             if not chosen:
                 break
-            stale = self._apply(chosen) | {path for path, raised in self.open.items() if raised}
+            stale = self._apply(chosen)
         else:
-            for path in sorted({raised.path for raised in chosen}):
+            for path in {raised.path for raised in chosen}:
                 self.outcome.errors.append(FileError(path, f"internal error: no end after {MAX_PASSES} passes"))
-        for raised in (raised for found in self.open.values() for raised in found):
-            self.outcome.findings.append(self.history.finding(raised.rule.name, raised.diagnostic, applied=False))
-            self.outcome.remaining.append(History(self.project).finding(raised.rule.name, raised.diagnostic, False))
+            self.checked = {path: checked for path, checked in self.checked.items() if path not in stale}
+        migrated = History(self.project)
+        for raised in self._open():
+            self.outcome.findings.append(self._finding(raised, self.history, applied=False))
+            self.outcome.remaining.append(self._finding(raised, migrated, applied=False))
         for findings in (self.outcome.findings, self.outcome.remaining):
             findings.sort(key=lambda f: (f.path, f.cell or 0, f.line, f.column, f.rule))
-        self.outcome.errors = sorted(set(self.outcome.errors), key=lambda error: (error.path, error.message))
+        self.outcome.errors = sorted({*self.outcome.errors, *self.lost.values()}, key=lambda e: (e.path, e.message))
+        self.outcome.groups = sorted(set(self.group_of.values()), key=min)
         return self.outcome
 
-    def _check(self, path: str, stale: bool) -> None:
-        self.open[path] = found = []
-        for rule in self.rules:
-            if not (stale or rule.follows_other_files) or (rule.name, path) in self.crashed:
-                continue
-            if not rule.concerns(self.project.files[path]):
-                continue
-            self.outcome.examined.add(path)
-            module = self.project.load(path)
-            if isinstance(module, SourceError):
-                self.outcome.errors.append(FileError(path, module.message))
-                return
-            try:
-                heard = [d for d in rule.check(module) if not is_silenced(self.project, rule.name, d)]
-                found += [_Raised(rule, path, self._within_targets(d)) for d in heard]
-            except Exception as error:
-                self._crash(rule, path, f"{type(error).__name__}: {error}")
-            if not self.accept and any(map(self._is_wanted, found)):
-                return
+    def _check(self, paths: list[str]) -> None:
+        total = self.checks_done + len(paths)
+        with closing(self._answers(paths)) as answers:
+            for path, answer in answers:
+                self.checked.pop(path, None)
+                if isinstance(answer, Checked):
+                    self.checked[path] = answer
+                    self.outcome.examined.add(path)
+                    for rule, message in answer.problems:
+                        self._fail(rule, path, message)
+                elif answer is not None:
+                    self.lost[path] = FileError(path, f"the worker process that was checking it died ({answer.how})")
+                    del self.checker.targets[path]
+                self.checks_done += 1
+                if self.progress:
+                    self.progress(self.checks_done, total)
+        self.project.begin_inquiry()  # What is loaded from here on is not part of the last file's check.
 
-    def _crash(self, rule: Rule, path: str, what: str) -> None:
-        self.crashed.add((rule.name, path))
-        self.outcome.errors.append(FileError(path, f"internal error in {rule.name}: {what}"))
+    def _answers(self, paths: list[str]) -> Generator[tuple[str, Checked | Died | None], None, None]:
+        worth = sum(len(self.project.files[path]) for path in paths) // _BYTES_WORTH_A_WORKER
+        jobs = min(self.jobs or min(_cores(), worth), len(paths))
+        if jobs < 2:
+            yield from ((path, self.checker(path)) for path in paths)
+        else:
+            from tfmigrate.engine.pool import in_workers
 
-    def _within_targets(self, diagnostic: Diagnostic) -> Diagnostic:
-        edits = diagnostic.outcome.edits if isinstance(diagnostic.outcome, Fix) else ()
-        outside = next((edit for edit in edits if edit.path not in self.targets), None)
-        if outside is None:
-            return diagnostic
-        why = "The fix must change this file too, and it is skipped or not among the paths. Run tfmigrate on both."
-        return replace(
-            diagnostic, outcome=Refusal("outside-paths", Span(outside.path, outside.start, outside.end), why)
-        )
+            if len(paths) > 100:
+                self.project.imports.prepare()
+            yield from in_workers(self.checker, paths, jobs)
 
-    def _is_wanted(self, raised: _Raised) -> bool:
-        outcome = raised.diagnostic.outcome
-        return isinstance(outcome, Fix) and (outcome.safe or self.unsafe)
+    def _fail(self, rule: int | None, path: str, message: str) -> None:
+        if rule is not None:
+            self.checker.failed.add((rule, path))
+        self.outcome.errors.append(FileError(path, message))
+
+    def _open(self) -> list[_Raised]:
+        return [_Raised(rule, path, d) for path in sorted(self.checked) for rule, d in self.checked[path].diagnostics]
+
+    def _finding(self, raised: _Raised, history: History, applied: bool) -> Finding:
+        diagnostic = raised.diagnostic
+        if outside := next((edit for edit in raised.edits if edit.path not in self.checker.targets), None):
+            why = "The fix must change this file too, and it is skipped or not among the paths. Run tfmigrate on both."
+            refusal = Refusal("outside-paths", Span(outside.path, outside.start, outside.end), why)
+            diagnostic = replace(diagnostic, outcome=refusal)
+        return history.finding(self.checker.rules[raised.rule].name, diagnostic, applied)
 
     def _is_accepted(self, raised: _Raised) -> bool:
         if self.accept is None:
             return True
-        key = (raised.rule.name, self.history.original(raised.diagnostic.at))
-        if key not in self.declined and self.accept(self.history.finding(raised.rule.name, raised.diagnostic, False)):
+        key = (raised.rule, self.history.original(raised.diagnostic.at))
+        if key not in self.declined and self.accept(self._finding(raised, self.history, applied=False)):
             return True
         self.declined.add(key)
         return False
 
     def _choose(self) -> list[_Raised]:
-        wanted = [raised for found in self.open.values() for raised in found if self._is_wanted(raised)]
-        owners: dict[str, tuple[Rule, str]] = {}
-        taken: dict[str, list[Edit]] = defaultdict(list)
+        wanted = [raised for raised in self._open() if self.checker.is_wanted(raised.diagnostic)]
+        owners: dict[str, tuple[int, str]] = {}
+        taken: dict[str, list[tuple[int, int]]] = defaultdict(list)
         chosen = []
-        for raised in sorted(wanted, key=lambda raised: self.rules.index(raised.rule)):
+        for raised in sorted(wanted, key=lambda raised: raised.rule):
             author = (raised.rule, raised.path)
-            if any(owners.get(edit.path, author) != author for edit in raised.edits):
-                continue
-            if any(_collide(edit, other) for edit in raised.edits for other in taken[edit.path]):
+            if any(
+                owners.get(edit.path, author) != author or _collides(edit, taken[edit.path]) for edit in raised.edits
+            ):
                 continue
             if self._is_accepted(raised):
                 chosen.append(raised)
                 for edit in raised.edits:
                     owners[edit.path] = author
-                    taken[edit.path].append(edit)
+                    insort(taken[edit.path], (edit.start, edit.end))
         return chosen
 
     def _apply(self, chosen: list[_Raised]) -> set[str]:
-        by_author: dict[tuple[Rule, str], list[_Raised]] = defaultdict(list)
+        """Returns the files to check again."""
+        by_author: dict[tuple[int, str], list[_Raised]] = defaultdict(list)
         for raised in chosen:
             by_author[raised.rule, raised.path].append(raised)
         results: list[tuple[Module, list[Edit]]] = []
@@ -172,24 +210,45 @@ class _Run:
             try:
                 results += [(self._rewritten(target, edits), edits) for target, edits in by_file.items()]
             except (SourceError, ValueError) as error:
-                self._crash(rule, path, f"its fix was dropped, because it would break the code ({error})")
+                what = f"its fix was dropped, because it would break the code ({error})"
+                self._fail(rule, path, f"internal error in {self.checker.rules[rule].name}: {what}")
             else:
-                self.outcome.findings += [self.history.finding(rule.name, r.diagnostic, applied=True) for r in group]
+                self.outcome.findings += [self._finding(raised, self.history, applied=True) for raised in group]
+                self._tie([*by_file, *(self._relied_on(rule, path) & self.outcome.changed.keys())])
+        changes = Consulted({path for _, path in by_author}, set())
+        asked = {word for checked in self.checked.values() for word in checked.consulted.words}
         for module, edits in results:
             self.history.record(module.source, edits)
-            self.project.replace(module)
+            self.project.replace(module, asked, changes)
             self.outcome.changed[module.path] = module.source.data
-        return {module.path for module, _ in results}
+        return changes.paths | {path for path, checked in self.checked.items() if checked.consulted.meets(changes)}
+
+    def _relied_on(self, rule: int, path: str) -> set[str]:
+        if self.checker.rules[rule].follows_other_files:
+            return self.project.imports.loaded_by(self.project.imports.loading(path))
+        return self.checked[path].consulted.paths
+
+    def _tie(self, paths: Iterable[str]) -> None:
+        group = frozenset(other for path in paths for other in self.group_of.get(path, (path,)))
+        self.group_of.update(dict.fromkeys(group, group))
 
     def _rewritten(self, path: str, edits: list[Edit]) -> Module:
+        from tfmigrate.analysis.scopes import scope, undefined_names
+
         old = self.project.module(path)
         assert old is not None
         new = Module(Source(path, old.source.rewrite(edits)), self.project)
-        if not scope(new.tree).star_imports and (names := undefined_names(new) - undefined_names(old)):
+        names = set() if scope(new.tree).star_imports else undefined_names(new)
+        if names and (names := names - undefined_names(old)):
             raise SourceError(path, f"undefined name {min(names)}")
         return new
 
 
-def _collide(one: Edit, other: Edit) -> bool:
+def _collides(edit: Edit, taken: list[tuple[int, int]]) -> bool:
     """Touching counts: two deletions side by side could empty a block."""
-    return one.start <= other.end and other.start <= one.end
+    index = bisect_right(taken, edit.end, key=lambda span: span[0])
+    return index > 0 and taken[index - 1][1] >= edit.start
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

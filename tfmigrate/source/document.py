@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from tfmigrate.editing.fix import Edit, splice
 from tfmigrate.errors import SourceError
 from tfmigrate.source import limits
-from tfmigrate.source.encoding import Decoded, Unreadable
+from tfmigrate.source.encoding import WIDE_MARKS, Decoded, Unreadable
 from tfmigrate.source.lines import Layer, Line, SavedText, edited_lines, joined, line_starts
 from tfmigrate.source.oneliners import expand
 from tfmigrate.source.syntax import parse
@@ -135,6 +135,21 @@ class Source:
         text = cell.saved_lines[index]
         column += len(text) - len(cell.lines[index])
         return Location(cell.header.count("\n") + index + 1, column + 1, self._decoded.printable(text), cell.number)
+
+
+def searchable(path: str, data: bytes) -> bytes:
+    """The bytes in which to look for a word: of a notebook, only its code. A broken file is searched as it is."""
+    if data.startswith(WIDE_MARKS):
+        return data.replace(b"\0", b"")
+    if not limits.is_notebook(path):
+        return data
+    from tfmigrate.source.notebook import code_cells
+
+    try:
+        cells = code_cells(Decoded(data).text)
+    except (Unreadable, RecursionError):
+        return data
+    return "".join(f"{line}\n" for cell in cells for line in cell.lines).encode(errors="replace")
 
 
 def _mark_nested(lines: list[Line]) -> None:

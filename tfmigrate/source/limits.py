@@ -5,6 +5,8 @@ from __future__ import annotations
 _MEGABYTE = 1_000_000
 MODULE_BYTES = 10 * _MEGABYTE
 NOTEBOOK_BYTES = 200 * _MEGABYTE
+CONTEXT_ENTRIES = 50_000
+"""How many source files and folders around the given paths are searched for callers."""
 NESTING = 3000
 """About what CPython compiles with its default recursion limit."""
 TOO_DEEP = "it is nested more deeply than Python can parse"

@@ -15,7 +15,8 @@ from tfmigrate.editing.fix import splice
 from tfmigrate.source.encoding import Unreadable
 from tfmigrate.source.lines import Line, SavedText, change, indentation, split
 
-_CELL_MAGIC = re.compile(r"\s*%%(\w*).*\n?")
+# Old versions of IPython, and Datalab, also took a cell magic with one "%".
+_CELL_MAGIC = re.compile(r"\s*%(?:%|(?=(?:bash|sh|sql|bq|writefile|html|javascript)\b))(\w*).*\n?")
 _MAGICS_THAT_RUN_PYTHON = ("time", "timeit", "capture", "prun")
 _BLANKS = re.compile(r"[ \t\r\n]*")
 _DECODER = json.JSONDecoder(strict=False)

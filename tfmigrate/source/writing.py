@@ -1,25 +1,119 @@
-"""Replaces files atomically."""
+"""Replaces files atomically, and the files of one fix all together or not at all."""
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
-import tempfile
+import signal
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from tfmigrate.errors import WriteError
+from tfmigrate.results import FileError
 
 
-def replace_file(path: str, data: bytes) -> None:
-    target = os.path.realpath(path)
-    try:
-        descriptor, scratch = tempfile.mkstemp(dir=os.path.dirname(target), prefix=".tfmigrate-")
+def write_changes(
+    changes: Mapping[str, tuple[bytes, bytes]], groups: Iterable[Collection[str]] = (), folder: str = "."
+) -> list[FileError]:
+    """Write each path's (old, new) bytes. Returns an error for every file that is left as it was.
+
+    The files of a group, which must not overlap another, stand or fall together. Paths start from `folder`.
+    """
+    group_of = {path: tuple(sorted(changes.keys() & set(group))) for group in groups for path in group}
+    errors = []
+    for group in dict.fromkeys(group_of.get(path, (path,)) for path in changes):
         try:
-            with os.fdopen(descriptor, "wb") as stream:
-                stream.write(data)
-            shutil.copymode(target, scratch)
-            os.replace(scratch, target)
-        except BaseException:
-            os.unlink(scratch)
-            raise
-    except OSError as error:
-        raise WriteError(path, error.strerror or str(error)) from None
+            with _signals_held():
+                _replace_all([_Replacement(path, folder, *changes[path]) for path in group])
+        except WriteError as error:
+            partner = f"it is left as it was, because its fix needs the change to {error.path}"
+            errors += [FileError(path, error.message if path == error.path else partner) for path in group]
+    return errors
+
+
+class _Replacement:
+    def __init__(self, path: str, folder: str, old: bytes, new: bytes) -> None:
+        self.path = path
+        self._old = old
+        self._new = new
+        self._target = os.path.realpath(os.path.join(folder, path))
+        stem = os.path.join(os.path.dirname(self._target), f".tfmigrate-{os.urandom(6).hex()}")
+        self._staged, self._backup = f"{stem}.new", f"{stem}.old"
+        self._begun = False
+
+    def stage(self) -> None:
+        # The mode is checked too, because root may write to anything.
+        if not os.stat(self._target).st_mode & 0o222 or not os.access(self._target, os.W_OK):
+            raise WriteError(self.path, "it is read-only")
+        self._write(self._staged, self._new)
+        # Going back must need no space: the disk may be full by then.
+        try:
+            os.link(self._target, self._backup)
+        except OSError:
+            self._write(self._backup, self._old)
+
+    def commit(self) -> None:
+        with open(self._target, "rb") as stream:
+            if stream.read(len(self._old) + 1) != self._old:
+                raise WriteError(self.path, "it has changed since it was read; run tfmigrate again")
+        self._begun = True
+        os.replace(self._staged, self._target)
+
+    def roll_back(self) -> None:
+        if self._begun and not os.path.exists(self._staged):
+            try:
+                os.replace(self._backup, self._target)
+            except OSError:
+                with open(self._target, "wb") as stream:
+                    stream.write(self._old)
+
+    def clean_up(self) -> None:
+        for path in (self._staged, self._backup):
+            with contextlib.suppress(OSError):
+                os.unlink(path)
+
+    def _write(self, path: str, data: bytes) -> None:
+        status = os.stat(self._target)
+        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
+            with contextlib.suppress(OSError, AttributeError):
+                os.chown(path, -1, status.st_gid)
+                os.chown(path, status.st_uid, -1)
+            shutil.copystat(self._target, path)
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())
+
+
+def _replace_all(replacements: list[_Replacement]) -> None:
+    current = replacements[0]
+    try:
+        for current in replacements:
+            current.stage()
+        for current in replacements:
+            current.commit()
+    except BaseException as error:
+        for replacement in replacements:
+            try:
+                replacement.roll_back()
+            except OSError as second:
+                problem = f"it was changed, and could not be put back when {current.path} failed: {second.strerror}"
+                raise WriteError(replacement.path, problem) from None
+        if isinstance(error, OSError):
+            raise WriteError(current.path, f"it cannot be written: {error.strerror or error}") from None
+        raise
+    finally:
+        for replacement in replacements:
+            replacement.clean_up()
+
+
+@contextlib.contextmanager
+def _signals_held() -> Iterator[None]:
+    """A request to stop waits for the few milliseconds that one fix takes to write."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -4,6 +4,12 @@ from __future__ import annotations
 
 import re
 
+COMPANION_LIBRARIES = frozenset(
+    {"PIL", "absl", "cv2", "h5py", "keras", "matplotlib", "numpy", "pandas", "scipy", "six", "skimage", "sklearn"}
+    | {"torch", "tqdm", "yaml"}
+)
+"""Installed packages that a far-off file of the same name should not be taken for."""
+
 _INTERNAL_MODULES = {
     "python.training.input": "train",
     "python.training.coordinator": "train",
