@@ -47,6 +47,10 @@ class ProposedFix:
         """Each file just before this fix and just after it."""
         return tuple(entry.change() for entry in self._entries)
 
+    @property
+    def _paths(self) -> list[str]:
+        return [entry.version.path for entry in self._entries]
+
 
 @dataclass(frozen=True)
 class Place:
@@ -73,6 +77,11 @@ class Finding(Place):
     """A short label that groups refusals of one kind."""
     blocker: Place | None
     """The code that `reason` is about."""
+
+    @property
+    def _identity(self) -> object:
+        """What stays the same when a run is repeated with other fixes applied."""
+        return self.rule, self.path, self.cell, self.line, self.column
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def load_settings(
     exclude: Sequence[str] = (),
     jobs: int | None = None,
 ) -> Settings:
-    _, table = _nearest_table(paths)
+    table = _nearest_table(paths)
     if select is None:
         select = [
             rule.name for rule in choose_rules(table.get("select"), table.get("ignore"), table.get("extend-select", ()))
@@ -47,16 +47,16 @@ def load_settings(
     )
 
 
-def _nearest_table(paths: Sequence[str]) -> tuple[Path, dict[str, Any]]:
+def _nearest_table(paths: Sequence[str]) -> dict[str, Any]:
     """The first table on the way from the folder that holds all the paths up to the repository's root."""
     start = Path(os.path.commonpath([os.path.abspath(path) for path in paths]))
     for folder in (start, *start.parents):
         file = folder / "pyproject.toml"
         if os.path.isfile(file) and (table := _read_table(file)) is not None:
-            return folder, table
+            return table
         if os.path.exists(folder / ".git"):
             break
-    return start, {}
+    return {}
 
 
 def _read_table(file: Path) -> dict[str, Any] | None:

@@ -5,14 +5,16 @@ from typing import Any
 
 import click
 
-from tfmigrate.cli.options import FORMATS, format_option, migration_options, plan_for
+from tfmigrate.cli.options import FORMATS, format_option, migration_options, plan_for, stdin_option
 
 
 @click.command()
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.option("--statistics", is_flag=True, help="Count findings by rule and refusals by cause.")
 @migration_options
+@stdin_option
 @format_option(*FORMATS)
-def check(paths: tuple[str, ...], output_format: str, **options: Any) -> None:
+def check(paths: tuple[str, ...], statistics: bool, output_format: str, **options: Any) -> None:
     """List findings and write nothing.
 
     PATH is a file or a folder (default: the working directory). `-` reads standard input.
@@ -22,6 +24,8 @@ def check(paths: tuple[str, ...], output_format: str, **options: Any) -> None:
     from tfmigrate.cli import output
     from tfmigrate.reporting.report import Report
 
+    if statistics and output_format not in ("text", "json"):
+        raise click.UsageError("--statistics goes with --format text or json.")
     plan = plan_for(paths, **options)
-    output.show_report(Report(plan, "check"), output_format)
+    (output.show_statistics if statistics else output.show_report)(Report(plan, "check"), output_format)
     sys.exit(2 if plan.errors else 1 if plan.findings else 0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -10,10 +11,11 @@ import click
 
 if TYPE_CHECKING:
     from tfmigrate.api import Plan
+    from tfmigrate.results import Finding
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-FORMATS = ("text", "json")
+FORMATS = ("text", "json", "markdown", "sarif", "github", "rdjson")
 STDIN = "-"
 
 
@@ -56,16 +58,41 @@ def format_option(*formats: str) -> Callable[[Command], Command]:
     )
 
 
-def plan_for(paths: Sequence[str], **options: Any) -> Plan:
+def stdin_option(command: Command) -> Command:
+    text = "The file that standard input stands for: its name in reports, its settings and its project."
+    return click.option("--stdin-filename", metavar="PATH", callback=_relative, help=text)(command)
+
+
+def _relative(ctx: click.Context, option: click.Parameter, path: str | None) -> str | None:
+    return os.path.relpath(os.path.realpath(path)).replace(os.sep, "/") if path else None
+
+
+def plan_for(
+    paths: Sequence[str],
+    accept: Callable[[Finding], bool] | None = None,
+    stdin_filename: str | None = None,
+    **options: Any,
+) -> Plan:
     """Migrate `paths` in memory, as the settings and `migration_options` say."""
     from tfmigrate.api import make_plan
+    from tfmigrate.cli.progress import progress_bar
     from tfmigrate.settings import load_settings
     from tfmigrate.source.discovery import Discovery, discover
 
-    paths = paths or ["."]
-    settings = load_settings(paths, **options)
     if STDIN not in paths:
-        return make_plan(discover(paths, settings.exclude), settings)
+        if stdin_filename:
+            raise click.UsageError("--stdin-filename goes with the path `-`.")
+        settings = load_settings(paths or ["."], **options)
+        with progress_bar(wanted=accept is None) as progress:
+            return make_plan(discover(paths or ["."], settings.exclude), settings, accept, progress)
     if len(paths) > 1:
         raise click.UsageError("`-` (standard input) cannot be mixed with other paths.")
-    return make_plan(Discovery({STDIN: sys.stdin.buffer.read()}, [STDIN]), settings)
+    name = stdin_filename or STDIN
+    settings = load_settings([name], **options)
+    found = Discovery(targets=[name])
+    if stdin_filename:
+        # The file need not exist yet. One that is excluded is neither a target nor an error.
+        found = discover([name], settings.exclude)
+        found.targets, found.errors = [name] * bool(found.targets or found.errors), []
+    found.files[name] = sys.stdin.buffer.read()
+    return make_plan(found, settings, accept)

@@ -6,17 +6,16 @@ A run only notes the fixes down. The edits are worked out when a report first as
 from __future__ import annotations
 
 import codecs
-import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from tfmigrate.editing.diff import split_lines
+from tfmigrate.editing.diff import differences, split_lines
 from tfmigrate.editing.fix import Edit
 from tfmigrate.errors import SourceError
 from tfmigrate.results import FileChange, TextEdit
-from tfmigrate.source.display import display_encoding
 from tfmigrate.source.document import Source
+from tfmigrate.source.encoding import Decoded
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,12 +112,15 @@ class EditLog:
     def _given(self) -> list[bytes]:
         return _lines(self._versions[0].data)
 
+    @cached_property
+    def _encoding(self) -> str:
+        return Decoded(self._versions[0].data).encoding
+
     def _text_edit(self, block: _Block, superseded: bool) -> TextEdit:
-        encoding = display_encoding(self._versions[0].data)
         end = (block.end + 1, 1)
         if block.end == len(self._given) and not self._given[-1].endswith(b"\n"):
-            end = (block.end, len(self._given[-1].decode(encoding, "surrogateescape")) + 1)
-        content = b"".join(block.lines).decode(encoding, "surrogateescape")
+            end = (block.end, len(self._given[-1].decode(self._encoding, "surrogateescape")) + 1)
+        content = b"".join(block.lines).decode(self._encoding, "surrogateescape")
         return TextEdit(self._path, *min((block.start + 1, 1), end), *end, content, superseded)
 
 
@@ -129,7 +131,8 @@ def _lines(data: bytes) -> list[bytes]:
 def _compose(blocks: list[_Block], old: list[bytes], new: list[bytes], author: Entry) -> list[_Block]:
     """`blocks` lead from the given file to `old`. Returns the blocks that lead from it to `new`."""
     current = list(old)
-    for start, end, lines in reversed(_hunks(old, new)):
+    for start, end, new_start, new_end in reversed(differences(old, new)):
+        lines = new[new_start:new_end]
         blocks = _with_hunk(blocks, current, start, end, lines, author)
         current[start:end] = lines
     return blocks
@@ -158,17 +161,3 @@ def _with_hunk(
             behind.append(block)
     merged = [*current[first:start], *lines, *current[end:last]]
     return [*ahead, _Block(first - growth_ahead, last - growth_ahead - growth_within, merged, author), *behind]
-
-
-def _hunks(old: list[bytes], new: list[bytes]) -> list[tuple[int, int, list[bytes]]]:
-    head, tail = common_ends(old, new)
-    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
-    opcodes = difflib.SequenceMatcher(None, old, new).get_opcodes()
-    return [(head + i, head + j, new[k:m]) for tag, i, j, k, m in opcodes if tag != "equal"]
-
-
-def common_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]:
-    """How many items the two share at their start, and then at their end."""
-    most = min(len(old), len(new))
-    head = next((i for i in range(most) if old[i] != new[i]), most)
-    return head, next((i for i in range(most - head) if old[-1 - i] != new[-1 - i]), most - head)

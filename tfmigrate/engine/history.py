@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import difflib
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
 
 from tfmigrate.analysis.project import Project
+from tfmigrate.editing.diff import differences
 from tfmigrate.editing.fix import Diagnostic, Edit, Fix, Span, splice
 from tfmigrate.engine.edit_log import EditLog
 from tfmigrate.results import Finding, Place, ProposedFix
@@ -95,8 +95,9 @@ def _name(place: Place) -> str:
 def _line_edits(path: str, old: str, new: str) -> list[Edit]:
     old_lines, new_lines = old.splitlines(keepends=True), new.splitlines(keepends=True)
     starts = [0, *accumulate(map(len, old_lines))]
-    opcodes = difflib.SequenceMatcher(None, old_lines, new_lines).get_opcodes()
-    return [Edit(path, starts[i], starts[j], "".join(new_lines[k:m])) for tag, i, j, k, m in opcodes if tag != "equal"]
+    return [
+        Edit(path, starts[i], starts[j], "".join(new_lines[k:m])) for i, j, k, m in differences(old_lines, new_lines)
+    ]
 
 
 def _before(offset: int, snippet: str, text: str, edits: list[Edit]) -> int:

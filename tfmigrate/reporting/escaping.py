@@ -15,3 +15,7 @@ def printable(text: str) -> str:
 
 def printable_lines(text: str) -> list[str]:
     return [printable(line.removesuffix("\r")) for line in text.removesuffix("\n").split("\n")]
+
+
+def printable_text(text: str) -> str:
+    return "\n".join(printable_lines(text))

@@ -2,33 +2,131 @@
 
 from __future__ import annotations
 
+import textwrap
+import unicodedata
+
 from click import style
 
 from tfmigrate.reporting.escaping import printable, printable_lines
-from tfmigrate.reporting.report import Report, counted, place
-from tfmigrate.results import Finding
+from tfmigrate.reporting.report import Report, counted, how_to_apply, name_of, why_refused
+from tfmigrate.results import Finding, Place
+
+_LONGEST_EXCERPT = 200
 
 
-def render(report: Report) -> str:
-    return "\n".join(describe(finding) for finding in report.findings)
+def render(report: Report, width: int | None = None) -> str:
+    """With a `width`, sentences are wrapped to it."""
+    if report.mode == "check":
+        return "\n".join(describe(finding, width) for finding in report.findings)
+    done = [headline(finding, width, done=report.mode == "run") for finding in report.migrated]
+    return "\n".join([*done, *(describe(finding, width) for finding in report.left)])
 
 
-def describe(finding: Finding) -> str:
-    lines = [f"{style(printable(place(finding)), bold=True)}: {finding.rule}: {printable(finding.message)}"]
-    lines.append(f"  {finding.line} | {printable(finding.source_line)}")
-    if finding.fix:
-        lines += [f"  {finding.fix.safety} fix", *(f"  note: {printable(note)}" for note in finding.fix.notes)]
-    else:
-        lines += [f"  {line}" for line in printable_lines(finding.reason or "")]
+def headline(finding: Finding, width: int | None = None, done: bool = False) -> str:
+    """A fixed finding, without the source line that the fix replaces."""
+    assert finding.fix is not None
+    lines = _title(finding, width, "green")
+    unsafe = finding.fix.safety == "unsafe"
+    if done or unsafe:
+        lines += _remark("  ", "fixed" if done else "fix", finding.fix.safety, width)
+    for note in finding.fix.notes:
+        lines += _remark("  ", "note", note, width)
     return "\n".join(lines) + "\n"
 
 
+def describe(finding: Finding, width: int | None = None) -> str:
+    blocker = finding.blocker
+    gutter = " " * len(str(max(finding.line, blocker.line if blocker else 0))) + "  "
+    lines = [*_title(finding, width, "red"), *_excerpt(finding, gutter)]
+    if finding.fix:
+        lines += _remark(gutter, "fix", how_to_apply(finding.fix), width)
+        for note in finding.fix.notes:
+            lines += _remark(gutter, "note", note, width)
+    elif blocker:
+        if name_of(blocker) != name_of(finding):
+            lines += [*_remark(gutter, "blocked by", printable(name_of(blocker)), None), *_excerpt(blocker, gutter)]
+        lines += _remark(gutter, "no fix", why_refused(finding), width)
+    return "\n".join(lines) + "\n"
+
+
+def _title(finding: Finding, width: int | None, colour: str) -> list[str]:
+    where, message = printable(f"{name_of(finding)}:{finding.column}"), printable(finding.message)
+    start = f"{style(where, bold=True)}: {style(finding.rule, fg=colour, bold=True)}:"
+    if width is None or len(f"{where}: {finding.rule}: {message}") <= width:
+        return [f"{start} {message}"]
+    return [start, *(f"  {line}" for line in _wrap(message, width - 2))]
+
+
+def _excerpt(place: Place, gutter: str) -> list[str]:
+    start = max(0, place.column - 1 - _LONGEST_EXCERPT // 2) if len(place.source_line) > _LONGEST_EXCERPT else 0
+    stop = start + _LONGEST_EXCERPT
+
+    def shown(end: int) -> str:
+        return "..." * bool(start) + printable(place.source_line[start : min(end, stop)]).expandtabs(4)
+
+    left, right = _cells(shown(place.column - 1)), _cells(shown(place.end_column - 1))
+    return [
+        style(f"{place.line:>{len(gutter) - 1}} | ", fg="blue") + shown(stop) + "..." * (len(place.source_line) > stop),
+        style(f"{gutter}| ", fg="blue") + " " * left + style("^" * max(1, right - left), fg="red"),
+    ]
+
+
+def _cells(text: str) -> int:
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def _remark(gutter: str, label: str, text: str, width: int | None) -> list[str]:
+    """An indented line of `text` is code, and is never wrapped."""
+    lead, hanging = f"= {label}: ", gutter + "  "
+    first, *rest = printable_lines(text)
+    room = width and width - len(hanging)
+    head, *lines = _wrap(lead + first, room)
+    lines += [piece for line in rest for piece in ([line] if line[:1].isspace() else _wrap(line, room))]
+    return [gutter + style(lead, fg="cyan") + head[len(lead) :], *((hanging + line).rstrip() for line in lines)]
+
+
+def _wrap(text: str, width: int | None) -> list[str]:
+    if width is None or not text:
+        return [text]
+    return textwrap.wrap(text, max(width, 40), break_long_words=False, break_on_hyphens=False)
+
+
 def summary(report: Report) -> str:
-    lines = [f"error: {printable(error.path)}: {printable(error.message)}" for error in report.plan.errors]
-    verb = "Migrated" if report.mode == "run" else "Would migrate"
-    lines.append(f"{verb} {counted(len(report.migrated), 'finding')} in {counted(len(report.plan.changes), 'file')}.")
-    lines.append(f"{len(report.waiting)} waiting for --unsafe-fixes, {len(report.refused)} for a person.")
+    lines = [f"{style('error', fg='red', bold=True)}: {printable(f'{e.path}: {e.message}')}" for e in report.errors]
+    lines.append(style(_outcome(report), bold=True))
+    unread = {error.path for error in report.plan.errors}
+    for count, one, many in [
+        (len(report.declined), "fix was not applied", "fixes were not applied"),
+        (len(report.waiting), "fix waits for --unsafe-fixes", "fixes wait for --unsafe-fixes"),
+        (len(report.refused), "finding needs a person", "findings need a person"),
+        (len(unread), "file could not be read or analysed", "files could not be read or analysed"),
+        (len(report.write_errors), "file could not be written", "files could not be written"),
+        (len(report.plan._skipped), "file asks to be skipped", "files ask to be skipped"),
+    ]:
+        if count:
+            lines.append(f"{counted(count, one, many)}.")
+    examined = report.plan._examined - unread
+    others = len(set(report.plan._found.targets) - examined - unread - report.plan._skipped)
+    if others:
+        rest = f"{counted(others, 'has', 'have')} no TensorFlow code that these rules concern"
+        lines.append(style(f"{counted(len(examined), 'file')} examined; {rest}.", dim=True))
     return "\n".join(lines)
+
+
+def _outcome(report: Report) -> str:
+    if not report.plan._found.targets and not report.errors:
+        return "No Python files or notebooks to look at."
+    fixes = counted(len(report.migrated), "fix", "fixes")
+    files = counted(len(report.plan.changes), "file")
+    if report.mode == "check":
+        if not report.findings:
+            return "No findings in the other files." if report.errors else "No findings."
+        command = "tfmigrate run" + " --unsafe-fixes" * any(f.fix and f.fix.safety == "unsafe" for f in report.migrated)
+        fixable = f" `{command}` fixes {len(report.migrated)}, in {files}." if report.migrated else ""
+        return f"{counted(len(report.findings), 'finding')}.{fixable}"
+    if report.mode == "dry-run":
+        return f"Would migrate {files} with {fixes}. Nothing was written." if report.migrated else "Nothing to migrate."
+    return f"Migrated {files} with {fixes}." if report.migrated else "Nothing was migrated."
 
 
 def coloured_patch(patch: str) -> str:

@@ -26,29 +26,29 @@ class Decoded:
         self._mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
         data = data.removeprefix(self._mark)
         self._escaped = False
-        for encoding in dict.fromkeys(["utf-8" if self._mark else _declared(data), "utf-8"]):
-            self._encoding = encoding
+        for encoding in dict.fromkeys(["utf-8" if self._mark else declared_encoding(data), "utf-8"]):
+            self.encoding = encoding
             try:
-                self.text = data.decode(self._encoding)
-                if self._encoding == "utf-8" or self.text.encode(self._encoding) == data:
+                self.text = data.decode(self.encoding)
+                if self.encoding == "utf-8" or self.text.encode(self.encoding) == data:
                     return
             except UnicodeError:
                 continue
         self._escaped = True
         self.text = data.decode(errors="surrogateescape").translate(_TO_PRIVATE)
         if self.encode(self.text) != self._mark + data:
-            self._escaped, self._encoding, self.text = False, "latin-1", data.decode("latin-1")
+            self._escaped, self.encoding, self.text = False, "latin-1", data.decode("latin-1")
 
     def encode(self, text: str) -> bytes:
         if self._escaped:
             return self._mark + text.translate(_FROM_PRIVATE).encode(errors="surrogateescape")
-        return self._mark + text.encode(self._encoding)
+        return self._mark + text.encode(self.encoding)
 
     def printable(self, text: str) -> str:
         return text.translate(dict.fromkeys(_FROM_PRIVATE, 0xFFFD)) if self._escaped else text
 
 
-def _declared(data: bytes) -> str:
+def declared_encoding(data: bytes) -> str:
     declaration = _DECLARATION.match(data)
     if declaration is None:
         return "utf-8"

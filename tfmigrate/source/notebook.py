@@ -85,7 +85,7 @@ class Notebook:
                 current = wanted
             if home is None or index >= 0 or line.text or line.nested:
                 contents[current].append(line._replace(origin=index if home is current and index >= 0 else None))
-        spans = list(_source_spans(self._document))
+        spans = list(source_spans(self._document))
         changes = []
         for cell, content in contents.items():
             if (source := cell.source_with(content)) != cell.source:
@@ -138,7 +138,7 @@ def _is_python(metadata: dict[str, Any]) -> bool:
     return "python" in str(language or "python").lower()
 
 
-def _source_spans(document: str) -> Iterator[tuple[int, int]]:
+def source_spans(document: str) -> Iterator[tuple[int, int]]:
     """Where each cell's source is in the JSON. Format 3 has worksheets, and calls the source "input"."""
     top = dict(_members(document, _skip(document, 0)))
     sheets = [top]

@@ -1,0 +1,1 @@
+"""Adapters for other codemod tools. Each sees one file at a time."""
