@@ -42,7 +42,11 @@ class ImportGraph:
 
     def loading(self, path: str) -> set[str]:
         """This file, and all whose import may load it."""
-        return _closure([path], self._importers_of)
+        return _closure([path], self.importers_of)
+
+    def running_with(self, path: str) -> set[str]:
+        """Every file of every program that this file is part of."""
+        return self.loaded_by(self.loading(path))
 
     def prepare(self) -> None:
         """Build the indexes now, so that forked workers share them."""
@@ -86,12 +90,13 @@ class ImportGraph:
             self._imports[path] = frozenset(f for name in self._names_in(path) for f in self.find_files(name, path))
         return self._imports[path]
 
-    def _importers_of(self, path: str) -> list[str]:
+    def importers_of(self, path: str) -> list[str]:
+        """The files that may import this one themselves."""
         if path not in self._importers:
             # `from . import x` loads a package without naming it.
             names = [_last_name(path), *[""] * path.endswith("__init__.py")]
             candidates = (other for name in names for other in self._by_imported_name.get(name, ()))
-            self._importers[path] = [other for other in candidates if path in self._imports_of(other)]
+            self._importers[path] = sorted({other for other in candidates if path in self._imports_of(other)})
         return self._importers[path]
 
     def _resolve(self, name: str, importer: str) -> list[str]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import posixpath
 
 from tfmigrate.analysis.imports import find_files, imported_files, imported_name, loaded_files, source_name
 from tfmigrate.analysis.project import Module, module_of, remembered
@@ -19,8 +18,7 @@ def importers(module: Module) -> list[Module]:
 @remembered
 def _importers(tree: ast.Module) -> list[Module]:
     module = module_of(tree)
-    name = posixpath.basename(module.path.removesuffix(".py").removesuffix("/__init__"))
-    candidates = module.project.modules_mentioning(name) if module.path.endswith(".py") else []
+    candidates = module.project.modules_mentioning("import", module.project.imports.importers_of(module.path))
     return [other for other in candidates if other is not module and module.path in imported_files(other.tree)]
 
 

@@ -225,7 +225,7 @@ class _Run:
 
     def _relied_on(self, rule: int, path: str) -> set[str]:
         if self.checker.rules[rule].follows_other_files:
-            return self.project.imports.loaded_by(self.project.imports.loading(path))
+            return self.project.imports.running_with(path)
         return self.checked[path].consulted.paths
 
     def _tie(self, paths: Iterable[str]) -> None:

@@ -61,7 +61,9 @@ def _takes_arg_scope(path: str, module: Module) -> bool:
     """An arg_scope can hand `flatten` arguments that the call does not show."""
     return path == contrib.FLATTEN and any(
         use.path.endswith(".flatten") and not call_of(use.node)
-        for other in module.project.modules_mentioning("arg_scope")
+        for other in module.project.modules_mentioning(
+            "arg_scope", sorted(module.project.imports.running_with(module.path))
+        )
         for use in tensorflow_uses(other.tree)
     )
 
