@@ -1,12 +1,10 @@
 import json
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT), "NO_COLOR": "", "GITHUB_ACTIONS": ""}
-TFMIGRATE = [sys.executable, "-m", "tfmigrate"]
 
 # For the toy rules.
 HEAD = "from lib import *\n"

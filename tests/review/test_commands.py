@@ -52,7 +52,7 @@ def test_check_shows_place_source_and_what_to_do(toy):
         "   = blocked by: a.py:4\n"
         " 4 | odd = 1\n"
         "   | ^^^^^^^\n"
-        "   = no fix: It is *odd*. Write this by hand:\n"
+        "   = needs a person: It is *odd*. Write this by hand:\n"
         "\n"
         "         data = dataset(files)\n"
         "         for x in data:\n"

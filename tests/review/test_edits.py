@@ -128,3 +128,11 @@ def test_edits_compose_over_any_passes(data, text):
         log.advance(source.data)
     final = [astuple(edit)[1:6] for entry in entries for edit in entry.text_edits() if not edit.superseded]
     assert apply_edits(text, final) == source.data.decode()
+
+
+def test_a_finding_in_code_that_a_fix_wrote_points_at_where_that_code_came_from(toy):
+    findings = tfmigrate.migrate_source(HEAD + "a = queue(files)\nb = queue(\n    slow)\nstart()\nslow = 1\n").findings
+    assert [(f.rule, f.line, f.column, f.end_column) for f in findings[2:]] == [
+        ("tuning", 4, 5, 9),
+        ("runners", 5, 1, 8),
+    ]

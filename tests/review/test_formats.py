@@ -123,3 +123,9 @@ def test_nothing_controls_a_terminal(toy, output_format):
     output = toy("check", "--format", output_format, color=True).output
     assert "\x1b[31m\x9b" not in output
     assert re.sub(r"\x1b\[\d+m|\n", "", output).isprintable()
+
+
+def test_a_description_that_github_would_turn_down_gets_a_hint(toy):
+    toy.write({"a.py": SAFE, "b.py": HEAD + "x = queue(files)\n" * 200})
+    assert "too long" not in toy("check", "a.py", "--format", "markdown").stderr
+    assert "too long" in toy("check", "--format", "markdown").stderr

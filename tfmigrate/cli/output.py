@@ -14,6 +14,7 @@ from tfmigrate.reporting import text
 from tfmigrate.reporting.report import Report
 
 _WIDEST = 120
+_LONGEST_DESCRIPTION = 65_536
 
 
 def show(styled: str, err: bool = False, end: str = "\n") -> None:
@@ -51,7 +52,10 @@ def show_report(report: Report, output_format: str, stdout_taken: bool = False) 
     if output_format == "text":
         show(text.render(report, terminal_width(sys.stderr if stdout_taken else sys.stdout)), err=stdout_taken)
     else:
-        write(importlib.import_module(f"tfmigrate.reporting.{output_format}").render(report).encode())
+        document = importlib.import_module(f"tfmigrate.reporting.{output_format}").render(report)
+        write(document.encode())
+        if output_format == "markdown" and len(document) > _LONGEST_DESCRIPTION:
+            show("This is too long for a GitHub pull request. Split the migration by folder or by rule.", err=True)
     show(text.summary(report), err=True)
 
 

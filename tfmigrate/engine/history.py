@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
@@ -13,12 +14,39 @@ from tfmigrate.engine.edit_log import EditLog
 from tfmigrate.results import Finding, Place, ProposedFix
 from tfmigrate.source.document import Source
 
+_NEARBY_EDITS = 50
+
+
+class _Step:
+    """One pass's edits of one file."""
+
+    def __init__(self, text: str, edits: Sequence[Edit]) -> None:
+        self._text = text
+        self._edits = sorted(edits, key=lambda edit: (edit.start, edit.end))
+        growths = accumulate((len(edit.text) - (edit.end - edit.start) for edit in self._edits), initial=0)
+        self._new_starts = [edit.start + growth for edit, growth in zip(self._edits, growths, strict=False)]
+
+    def undo(self, offset: int, snippet: str) -> int:
+        """Where the `snippet` that is at `offset` after the edits was before them."""
+        index = bisect_right(self._new_starts, offset) - 1
+        if index < 0:
+            return offset
+        edit = self._edits[index]
+        if (beyond := offset - self._new_starts[index] - len(edit.text)) >= 0:
+            return edit.end + beyond
+        # A fix can only have moved it from some text that it replaced.
+        nearby = self._edits[max(0, index - _NEARBY_EDITS) : index + _NEARBY_EDITS] if snippet else []
+        homes = [home for other in nearby if (home := self._text.find(snippet, other.start, other.end)) >= 0]
+        replaced = self._text[edit.start : edit.end]
+        first_code = edit.start + len(replaced) - len(replaced.lstrip())
+        return min(homes, key=lambda home: abs(home - edit.start), default=first_code)
+
 
 class History:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._first: dict[str, Source] = {}
-        self._steps: dict[str, list[tuple[str, list[Edit]]]] = defaultdict(list)
+        self._steps: dict[str, list[_Step]] = defaultdict(list)
         self._logs: dict[str, EditLog] = {}
 
     def _current(self, path: str) -> Source:
@@ -41,13 +69,13 @@ class History:
         self._log(new.path).advance(new.data)
         if splice(old.text, edits) != new.text:
             edits = _line_edits(new.path, old.text, new.text)
-        self._steps[new.path].append((old.text, sorted(edits, key=lambda edit: (edit.start, edit.end))))
+        self._steps[new.path].append(_Step(old.text, edits))
 
     def original(self, where: Span) -> Span:
         """Where `where` starts in the given text. Code that a fix wrote maps to the start of that edit."""
         offset, snippet = where.start, self._first_line(where)
-        for text, edits in reversed(self._steps[where.path]):
-            offset = _before(offset, snippet, text, edits)
+        for step in reversed(self._steps[where.path]):
+            offset = step.undo(offset, snippet)
         offset = max(0, min(offset, len(self._given(where.path).text) - 1))
         return Span(where.path, offset, offset)
 
@@ -98,18 +126,3 @@ def _line_edits(path: str, old: str, new: str) -> list[Edit]:
     return [
         Edit(path, starts[i], starts[j], "".join(new_lines[k:m])) for i, j, k, m in differences(old_lines, new_lines)
     ]
-
-
-def _before(offset: int, snippet: str, text: str, edits: list[Edit]) -> int:
-    """Where the `snippet` that is at `offset` after `edits` was in `text`."""
-    growth = 0
-    for edit in edits:
-        if offset < edit.start + growth:
-            break
-        if offset < edit.start + growth + len(edit.text):
-            # A fix can only have moved it from some text that it replaced.
-            homes = [home for other in edits if snippet and (home := text.find(snippet, other.start, other.end)) >= 0]
-            indent = len(replaced := text[edit.start : edit.end]) - len(replaced.lstrip())
-            return min(homes, key=lambda home: abs(home - edit.start), default=edit.start + indent)
-        growth += len(edit.text) - (edit.end - edit.start)
-    return offset - growth

@@ -45,7 +45,7 @@ def describe(finding: Finding, width: int | None = None) -> str:
     elif blocker:
         if name_of(blocker) != name_of(finding):
             lines += [*_remark(gutter, "blocked by", printable(name_of(blocker)), None), *_excerpt(blocker, gutter)]
-        lines += _remark(gutter, "no fix", why_refused(finding), width)
+        lines += _remark(gutter, "needs a person", why_refused(finding), width)
     return "\n".join(lines) + "\n"
 
 
