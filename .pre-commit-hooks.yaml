@@ -5,6 +5,7 @@
   entry: tfmigrate run
   language: python
   types_or: [python, jupyter]
+  exclude: (^|/)(\.ipynb_checkpoints|\.?venv|node_modules|site-packages)/
   require_serial: true
 - id: tfmigrate-check
   name: tfmigrate check
@@ -12,4 +13,5 @@
   entry: tfmigrate check
   language: python
   types_or: [python, jupyter]
+  exclude: (^|/)(\.ipynb_checkpoints|\.?venv|node_modules|site-packages)/
   require_serial: true
