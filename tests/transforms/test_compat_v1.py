@@ -163,6 +163,11 @@ def test_contrib_that_stays_still_runs_on_1(tf1):
     assert tf1.output(result.files) == "1\n2\n"
 
 
+def test_slim_is_not_moved_in_part():
+    line = "slim.conv2d(slim.flatten(x))\n"
+    assert migrated(f"{SESSION}slim = tf.contrib.slim\n{line}", RULE).code.endswith(line)
+
+
 def test_an_alias_that_another_file_borrows_stays():
     files = {"lib.py": "from tensorflow.contrib import slim\n", "main.py": "from lib import *\nslim.conv2d()\n"}
     assert b"import slim" in migrated(files, RULE).files["lib.py"]

@@ -39,7 +39,8 @@ EAGER = re.compile(r"enable_eager_execution|enable_v2_behavior|GradientTape|cont
 BUILDS_NOTHING = re.compile(
     r"""(app\.)?flags\..+ | logging\..+ | get_logger | (io\.)?gfile\..+ | compat\..+ | disable_\w+ | config\..+
     | (io\.)?\w+Feature | ConfigProto | GPUOptions | RegisterGradient | NotDifferentiable | load_op_library
-    | function | custom_gradient | autograph\..+ | as_dtype | contrib\.training\.HParams | python\.platform\..+""",
+    | function | custom_gradient | autograph\..+ | as_dtype | contrib\.training\.HParams | python\.platform\..+
+    | examples\..+""",
     re.VERBOSE,
 )
 

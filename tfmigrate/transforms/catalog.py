@@ -125,7 +125,7 @@ RULES: tuple[Rule, ...] = (
     Rule(
         "expose-dataset",
         "Gives a pipeline a function that returns its Dataset, for eager code",
-        (rb"get_next",),
+        (rb"make_\w+_iterator|tf\.data\.",),
         default=False,
     ),
     Rule(

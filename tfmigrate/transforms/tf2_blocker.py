@@ -42,7 +42,7 @@ def check(module: Module) -> Iterator[Diagnostic]:
 
 
 def _obstacle_of(use: Use, module: Module) -> Obstacle | None:
-    if use.path.startswith("contrib.") and contrib.has_counterpart(use.path.removeprefix("contrib.")):
+    if not use.path.startswith("contrib.slim") and contrib.has_counterpart(use.path.partition("contrib.")[2]):
         return obstacles.MOVABLE_CONTRIB
     if obstacle := obstacle_named(use.path):
         return obstacle

@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from tfmigrate.analysis.execution_mode import Program, program_of, uses_tensorflow
 from tfmigrate.analysis.project import Module, module_of, remembered, span
 from tfmigrate.analysis.tree import statement_of
 from tfmigrate.analysis.usage import tensorflow_uses
@@ -17,7 +18,6 @@ from tfmigrate.editing.statements import Blocked
 from tfmigrate.tfapi import versions
 from tfmigrate.transforms.compat_v1 import contrib
 from tfmigrate.transforms.compat_v1.imports import Imports
-from tfmigrate.transforms.compat_v1.program import Program, program_of, uses_tensorflow
 from tfmigrate.transforms.compat_v1.startup import disabling
 
 

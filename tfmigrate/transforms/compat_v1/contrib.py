@@ -10,7 +10,7 @@ from tfmigrate.analysis.flow import reads_of
 from tfmigrate.analysis.imports import imported_name
 from tfmigrate.analysis.names import meanings
 from tfmigrate.analysis.programs import importers
-from tfmigrate.analysis.project import Module, code, module_of, span
+from tfmigrate.analysis.project import Module, code, module_of, remembered, span
 from tfmigrate.analysis.scopes import all_bindings, scope_around
 from tfmigrate.analysis.tree import call_of, dotted, find, loops_around, parent, statement_of
 from tfmigrate.analysis.usage import Use, tensorflow_uses
@@ -23,7 +23,9 @@ from tfmigrate.transforms.compat_v1.imports import Imports
 
 def moved(use: Use, imports: Imports) -> list[Edit]:
     """The edits that take this use out of contrib. Empty if it has no exact counterpart."""
-    if not use.path.startswith("contrib."):
+    if not use.path.startswith("contrib.") or (
+        use.path.startswith("contrib.slim") and _needs_slim(imports.module.tree)
+    ):
         return []
     path, call = contrib.home_of(use.path.removeprefix("contrib.")), call_of(use.node)
 
@@ -51,6 +53,13 @@ def moved(use: Use, imports: Imports) -> list[Edit]:
     if path in contrib.XAVIER:
         return _glorot(call, imports)
     return _penalty(call, contrib.PENALTIES[path], imports) if path in contrib.PENALTIES else []
+
+
+@remembered
+def _needs_slim(tree: ast.Module) -> bool:
+    """Such a file will get all of slim from the tf_slim package, so moving a part gains nothing."""
+    paths = [use.path for use in tensorflow_uses(tree) if use.path.startswith("contrib.slim.")]
+    return not all(contrib.has_counterpart(path.removeprefix("contrib.")) for path in paths)
 
 
 def _holds(outer: ast.AST, inner: ast.AST) -> bool:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 
 from tfmigrate.analysis.datasets import may_be_dataset
+from tfmigrate.analysis.execution_mode import program_of, uses_tensorflow
 from tfmigrate.analysis.names import qualified
 from tfmigrate.analysis.programs import calls_at_import, certainly_loaded, importers, loaded_modules, main_guard
 from tfmigrate.analysis.project import Module, module_of, remembered
@@ -20,7 +21,6 @@ from tfmigrate.editing.statements import insert_after, insert_before
 from tfmigrate.editing.style import add_import
 from tfmigrate.tfapi import versions
 from tfmigrate.transforms.compat_v1.imports import Imports
-from tfmigrate.transforms.compat_v1.program import program_of, uses_tensorflow
 
 _CALL = "disable_v2_behavior"
 
@@ -32,21 +32,20 @@ def disabling(imports: Imports) -> list[Edit]:
         return []
     if guard := _guard_for_call(module):
         return [insert_before(guard.body[0], [f"{imports.v1(guard.body[0])}.{_CALL}()"])]
-    first = next((alias for alias in imports.roots if parent(statement_of(alias)) is module.tree), None)
-    earliest = _first_use(module)
-    if first and position(first) < position(earliest):
-        aliases = [first]
-    else:
-        # Where the file falls back on plain `tensorflow`, that one is too old to need the call.
-        aliases = [alias for alias in imports.roots if alias.name != "tensorflow"] or imports.roots
-    if aliases and position(aliases[0]) < position(earliest):
+    early = [alias for alias in imports.roots if _is_early(alias, module)]
+    # Where the file falls back on plain `tensorflow`, that one is too old to need the call.
+    explicit = [alias for alias in early if alias.name != "tensorflow"]
+    aliases = [alias for alias in early if parent(statement_of(alias)) is module.tree][:1] or explicit or early
+    if aliases:
         return [insert_after(statement_of(alias), [f"{imports.v1_through(alias)}.{_CALL}()"]) for alias in aliases]
-    return [add_import(earliest, f"{imports.imported_v1(earliest)}.{_CALL}()")]
-
-
-def _first_use(module: Module) -> ast.AST:
     uses = [use.node for use in tensorflow_uses(module.tree)]
-    return min([*uses, *_builders(module.tree), module.tree.body[-1]], key=position)
+    first = min([*uses, *_builders(module.tree), main_guard(module) or module.tree.body[-1]], key=position)
+    return [add_import(first, f"{imports.imported_v1(first)}.{_CALL}()")]
+
+
+def _is_early(node: ast.AST, module: Module) -> bool:
+    """Whether it comes before all that may build a graph while the file is imported."""
+    return all(position(node) < position(call) for call in _builders(module.tree))
 
 
 @remembered
@@ -74,8 +73,8 @@ def _is_started_without_tensorflow(module: Module) -> bool:
 def _imports_the_call(module: Module) -> bool:
     """Whether one of the imports that the file opens with makes the call."""
     guard = main_guard(module)
-    limit = min(map(position, [*_builders(module.tree), *([guard] if guard else [])]), default=None)
-    early = [statement for statement in module.tree.body if limit is None or position(statement) < limit]
+    body = module.tree.body[: module.tree.body.index(guard)] if guard else module.tree.body
+    early = [statement for statement in body if _is_early(statement, module)]
     others = [other for statement in early for other in certainly_loaded(statement)]
     return any(_calls_at_import(other.tree) for other in others if module not in loaded_modules(other))
 

@@ -1,0 +1,220 @@
+from textwrap import dedent
+
+import pytest
+
+from tests.tools import assert_refused, assert_silent, migrated
+from tfmigrate.tfapi import eager
+
+RULE = "expose-dataset"
+HEAD = "import numpy as np\nimport tensorflow as tf\n"
+
+
+def source(code):
+    code = dedent(code).replace("NUMBERS", "tf.data.Dataset.range(1, 7)")
+    return HEAD + code.replace("ITERATE", "tf.compat.v1.data.make_one_shot_iterator")
+
+
+# The library, the old call, and the new one.
+SHAPES = {
+    "resized mask": (
+        """
+        def shrink(n):
+            mask = tf.reshape(tf.range(25, dtype=tf.int64) * n, [5, 5, 1])
+            mask = tf.image.resize(mask, [mask.shape[0].value - 2, 3], tf.image.ResizeMethod.NEAREST_NEIGHBOR)
+            return tf.to_float(tf.squeeze(mask, squeeze_dims=[2]))
+        def inputs(size):
+            return ITERATE(NUMBERS.map(shrink).batch(size)).get_next()
+        """,
+        "inputs(2)",
+        "inputs_dataset(2)",
+    ),
+    "scopes, defaults and a shared value": (
+        """
+        def inputs(size,
+                   scale=2.0, *more, **options):  # (sic)
+            '''Batches.'''
+            rows = size * 1
+            with tf.variable_scope("in"), tf.device("/cpu:0"):
+                # The numbers.
+                data = NUMBERS.map(lambda n: tf.log(tf.to_float(n)) * scale)
+                data = data.padded_batch(rows, data.output_shapes)
+
+                batch = data.make_one_shot_iterator().get_next()
+            return tf.reshape(batch, [rows])
+        """,
+        "inputs(2, 3.0)",
+        "inputs_dataset(2, 3.0)",
+    ),
+    "reader class": (
+        """
+        class Reader(object):
+            def __init__(self, power):
+                self.data = NUMBERS.map(lambda n: tf.to_float(n) ** power)
+                self.one = self.data.make_one_shot_iterator().get_next()
+            def dequeue(self, size):
+                return ITERATE(self.data.batch(size)).get_next()
+        """,
+        "Reader(2).dequeue(2)",
+        "Reader(2).dequeue_dataset(2)",
+    ),
+    "constructor with branches": (
+        """
+        class Loader(object):
+            def __init__(self, train):
+                data = NUMBERS.map(tf.to_float)
+                if train:
+                    self.batch = ITERATE(data.batch(2)).get_next()
+                else:
+                    self.batch = ITERATE(data).get_next()
+        """,
+        "Loader(True).batch",
+        "Loader(True).as_dataset()",
+    ),
+    "method that the constructor runs": (
+        """
+        class Loader(object):
+            def __init__(self):
+                self.first = self.load(1)
+            def load(self, size):
+                data = NUMBERS.map(tf.to_float).batch(size)
+                return tf.to_float(tf.data.make_one_shot_iterator(data).get_next())
+        """,
+        "Loader().load(2)",
+        "Loader().load_dataset(2)",
+    ),
+    "static method": (
+        """
+        class Loader(object):
+            @staticmethod
+            def load(size):
+                with tf.name_scope("input"):
+                    data = NUMBERS.map(tf.to_float).batch(size)
+                    return ITERATE(data).get_next()
+        """,
+        "Loader.load(2)",
+        "Loader.load_dataset(2)",
+    ),
+    "overridden method": (
+        """
+        class Base(object):
+            def load(self):
+                return ITERATE(NUMBERS.batch(2)).get_next()
+        class Child(Base):
+            def load(self):
+                return ITERATE(NUMBERS.batch(3)).get_next()
+        """,
+        "Base.load(Child())",
+        "Child().load_dataset()",
+    ),
+    "batching helper": (
+        """
+        def finish(data):
+            return ITERATE(data.prefetch(1)).get_next()
+        def inputs():
+            data = NUMBERS.map(tf.to_float).batch(2)
+            return finish(data)
+        """,
+        "inputs()",
+        "inputs_dataset()",
+    ),
+    "a function that returns the dataset already": (
+        """
+        def numbers():
+            return NUMBERS.map(tf.to_float).batch(2)
+        def inputs():
+            return ITERATE(numbers()).get_next()
+        """,
+        "inputs()",
+        "numbers()",
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("shape", "rules"), [*((shape, [RULE]) for shape in SHAPES), ("resized mask", [RULE, "compat-v1"])], ids=str
+)
+def test_eager_values_are_the_old_ones(shape, rules, tf1, tf2):
+    library, old, new = SHAPES[shape]
+    show = "    print(np.round(batch.astype(float), 4).tolist())\n"
+    main = f"from library import *\nnode, sess = {old}, tf.Session()\nfor batch in sess.run(node), sess.run(node):\n"
+    result = migrated({"library.py": source(library), "main.py": main + show}, *rules)
+    assert result.causes == []
+    loop = f"from library import *\nfor batch in {new}.take(2).as_numpy_iterator():\n{show}"
+    expected = tf1.output(result.before)
+    assert tf1.output(result.files) == expected
+    assert tf2.output(result.files | {"main.py": loop}) == expected
+
+
+def test_the_shared_parameters_are_shared(tf2):
+    program = f"""
+import inspect, operator
+import tensorflow as tf
+for name, shared in {eager.UNCHANGED_PARAMETERS!r}.items():
+    old, new = (list(inspect.signature(operator.attrgetter(name)(m)).parameters) for m in (tf.compat.v1, tf))
+    print(old[:len(shared)] == new[:len(shared)] == list(shared) or name)
+"""
+    assert set(tf2.output(program).split()) == {"True"}
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ("repeat().batch(n)", "is endless. For one pass over the data, give model.fit steps_per_epoch"),
+        ("repeat().batch(n)", "number of examples // n."),
+        ("repeat(n).batch(2)", "endless when `n` is None"),
+        ("repeat(3).batch(2)", "is finite"),
+        ("repeat().take(3)", "is finite"),
+        ("repeat()", "single examples"),
+        ("map(lambda x: (x, x, x))", "sample weights"),
+    ],
+)
+def test_advice(steps, expected):
+    [finding] = migrated(source(f"def f(n):\n    return ITERATE(NUMBERS.{steps}).get_next()\n"), RULE).findings
+    assert expected in " ".join(finding.fix.notes)
+
+
+def test_a_name_of_both_versions_is_respelled_only_on_evidence():
+    code = source("def f():\n    return ITERATE(NUMBERS.map(lambda x: tf.image.resize(x, [2, 2]))).get_next()\n")
+    assert not migrated(code, RULE).changed
+    assert "tf.compat.v1.image.resize" in migrated(code, RULE, unsafe=True).code
+    assert "tf.compat.v1.image.resize" in migrated(code + "tf.Session()\n", RULE).code
+    written_for_2 = migrated(code + "tf.compat.v1.Session()\n", RULE)
+    assert written_for_2.changed
+    assert "tf.image.resize" in written_for_2.code
+
+
+@pytest.mark.parametrize(
+    ("cause", "body"),
+    [
+        ("no-input-function", "print(ITERATE(NUMBERS).get_next())"),
+        ("no-input-function", "x = ITERATE(NUMBERS).get_next()\nreturn tf.Session().run(x)"),
+        ("nested-function", "def g():\n    return ITERATE(NUMBERS).get_next()"),
+        ("iterator-in-block", "for _ in n:\n    return ITERATE(NUMBERS).get_next()"),
+        ("control-flow", "if n:\n    return 0\nreturn ITERATE(NUMBERS).get_next()"),
+        ("shared-value", "k = np.random.rand()\nreturn ITERATE(NUMBERS.take(k)).get_next(), k"),
+        ("shared-value", "a = [1]\na.append(2)\nreturn ITERATE(NUMBERS).get_next(), a"),
+        ("shared-value", "k = len(n)\nn.pop()\nreturn ITERATE(NUMBERS).get_next(), k"),
+        ("shared-value", "n = n + 1\nreturn ITERATE(NUMBERS.take(n)).get_next(), n"),
+        ("shared-value", "with tf.name_scope('a') as s:\n    return ITERATE(NUMBERS.cache(s)).get_next()"),
+        ("renamed-by-scope", "tf.Variable(1)\nwith tf.variable_scope('a'):\n    return ITERATE(NUMBERS).get_next()"),
+        ("needs-graph", "return ITERATE(NUMBERS.take(tf.placeholder('int64'))).get_next()"),
+        ("not-in-tensorflow-2", "return ITERATE(NUMBERS.map(tf.contrib.image.rotate)).get_next()"),
+        ("imported-by-name", "from tensorflow import log\nreturn ITERATE(NUMBERS.map(log)).get_next()"),
+    ],
+)
+def test_refuses(cause, body):
+    assert_refused(source("def f(n):\n    " + body.replace("\n", "\n    ") + "\n"), RULE, cause)
+
+
+def test_refuses_a_constructor_with_two_pipelines():
+    code = """
+        class Data(object):
+            def __init__(self):
+                self.train = ITERATE(NUMBERS).get_next()
+                self.test = ITERATE(NUMBERS).get_next()
+        """
+    assert_refused(source(code), RULE, "several-iterators")
+
+
+def test_leaves_eager_code_alone():
+    assert_silent(source("def f():\n    return NUMBERS.batch(2)\nprint(next(iter(f())))\n"), RULE)

@@ -1,0 +1,30 @@
+"""Which of the functions that TensorFlow 2 changed still compute the same, as long as a call keeps to old ground."""
+
+from __future__ import annotations
+
+_REDUCTIONS = ("all", "any", "logsumexp", "max", "mean", "min", "prod", "sum")
+
+UNCHANGED_PARAMETERS: dict[str, tuple[str, ...]] = {
+    name: tuple(parameters.split())
+    for names, parameters in (
+        ("constant convert_to_tensor", "value dtype"),
+        (" ".join(f"reduce_{kind} math.reduce_{kind}" for kind in _REDUCTIONS), "input_tensor axis keepdims name"),
+        ("argmax argmin math.argmax math.argmin expand_dims squeeze", "input axis"),
+        ("shape size", "input"),
+        ("transpose", "a perm"),
+        ("pad", "tensor paddings mode"),
+        ("gather gather_nd", "params indices"),
+        ("boolean_mask", "tensor mask"),
+        ("io.decode_csv", "records record_defaults field_delim use_quote_delim"),
+        ("io.decode_raw", "input_bytes out_type little_endian"),
+        ("io.parse_example io.parse_single_example", "serialized features"),
+    )
+    for name in names.split()
+}
+"""The leading parameters that both versions share."""
+
+ONE_ARGUMENT = frozenset({"device", "name_scope", "ones_like", "zeros_like"})
+"""The same with one argument, by position."""
+
+DATASET_PROPERTIES = frozenset({"output_shapes", "output_types", "output_classes"})
+"""A Dataset of TensorFlow 2 lacks these. compat.v1 has `data.get_output_shapes(dataset)` and so on."""

@@ -1,0 +1,180 @@
+"""Gives an input function or a reader class a sibling that returns its Dataset, for eager code and Keras."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator
+
+from tfmigrate.analysis.arguments import is_method
+from tfmigrate.analysis.datasets import chains, may_be_dataset
+from tfmigrate.analysis.flow import sole_value
+from tfmigrate.analysis.project import Module, module_of, span
+from tfmigrate.analysis.scopes import scope
+from tfmigrate.analysis.tree import (
+    Function,
+    ancestors,
+    dotted,
+    find,
+    function_of,
+    is_within,
+    loops_around,
+    parent,
+    returned_values,
+    statement_of,
+)
+from tfmigrate.analysis.usage import uses_matching
+from tfmigrate.analysis.values import callees, lineage, origins, subclasses
+from tfmigrate.editing.fix import Diagnostic, Edit, Fix
+from tfmigrate.editing.statements import Blocked, edited, formatted, insert_before, lines_of, replace
+from tfmigrate.editing.style import fresh_name, indent_of, indent_unit
+from tfmigrate.transforms.expose_dataset.advice import advice
+from tfmigrate.transforms.expose_dataset.handover import Handover, handovers
+from tfmigrate.transforms.expose_dataset.spelling import Respelling, constructors, reached_from, respelling
+from tfmigrate.transforms.expose_dataset.split import Split
+
+_SESSIONS = r"(Interactive)?Session|train\.(\w*Monitored\w*Session|Supervisor)|contrib\.slim\.learning\..+"
+
+
+def check(module: Module) -> Iterator[Diagnostic]:
+    by_function: dict[Function | None, list[Handover]] = defaultdict(list)
+    for handover in handovers(module):
+        by_function[function_of(handover.call)].append(handover)
+    for function, found in by_function.items():
+        if function and _returns_dataset(function):
+            continue
+        at = span(found[-1].call)
+        try:
+            if all(_maker(handover) for handover in found):
+                message = "The function that builds this Dataset does not run the same in eager TensorFlow 2."
+                fix = _respell_only(found)
+            else:
+                message = "Eager code cannot get at the Dataset behind this iterator."
+                fix = _expose(function, found, list(by_function))
+        except Blocked as blocked:
+            yield Diagnostic(at, message, blocked.refusal)
+        else:
+            if fix:
+                yield Diagnostic(at, message, fix)
+
+
+def _maker(handover: Handover) -> list[Function]:
+    """The project functions that return this very dataset."""
+    value = sole_value(handover.dataset)
+    return callees(value) if isinstance(value, ast.Call) else []
+
+
+def _respell_only(found: list[Handover]) -> Fix | None:
+    makers = [maker for handover in found for maker in _maker(handover)]
+    spelling = respelling(reached_from([*makers, *(root for maker in makers for root in _set_up_for(maker))]))
+    return _fix(spelling.edits, spelling, list(advice(found[-1].dataset))) if spelling.edits else None
+
+
+def _set_up_for(function: Function) -> list[ast.AST]:
+    """What has run before a method can be called."""
+    home = parent(function)
+    return constructors(home) if isinstance(home, ast.ClassDef) and is_method(function) else []
+
+
+def _expose(function: Function | None, found: list[Handover], iterating: list[Function | None]) -> Fix | None:
+    handover = found[-1]
+    sessions = uses_matching([module_of(handover.call)], _SESSIONS)
+    if not isinstance(function, ast.FunctionDef) or any(is_within(use.node, function) for use in sessions):
+        why = "The pipeline is not in an input function of its own. Move it to one, with its iterator, and run again."
+        raise Blocked("no-input-function", handover.call, why)
+    if function_of(function):
+        raise Blocked("nested-function", function, "Other code could not call a sibling here. Move this function out.")
+    home = parent(function)
+    if isinstance(home, ast.ClassDef) and not _returns_something(function) and is_method(function):
+        # A reader whose other method batches is exposed through that method.
+        offered = any(other and parent(other) is home and _returns_something(other) for other in iterating)
+        return None if offered else _expose_stored(function, home, found)
+    if not _returns_something(function):
+        why = "This function uses its batches itself. Move the pipeline, with its iterator, to one that returns them."
+        raise Blocked("no-input-function", handover.call, why)
+
+    split = Split(function, handover)
+    builders = [function_of(step) for chain in chains(handover.dataset) for step in (chain.start, *chain.steps)]
+    elsewhere = [builder for builder in builders if builder and builder is not function]
+    spelling = respelling(reached_from([*split.roots, *_set_up_for(function), *elsewhere]))
+    name = _free_name(function, f"{function.name.rstrip('_')}_dataset")
+    notes = [f"{name}() takes the same arguments as {function.name}().", *advice(handover.dataset)]
+    if handover.helper:
+        notes.append(f"What {handover.helper}() does to it is not part of it.")
+    elif split.computes_after:
+        notes.append(f"What {function.name}() computes from a batch, after the iterator, is not part of it.")
+    return _fix(split.edits(name, spelling.edits), spelling, notes)
+
+
+def _returns_something(function: Function) -> bool:
+    return bool(returned_values(function))
+
+
+def _returns_dataset(function: Function) -> bool:
+    return any(map(may_be_dataset, returned_values(function)))
+
+
+def _returns_stored(method: ast.FunctionDef, found: list[Handover]) -> bool:
+    """Whether the method hands out an attribute that holds one of these datasets."""
+    wanted = {origin for handover in found for origin in origins(handover.dataset)}
+    attributes = [value for value in returned_values(method) if isinstance(value, ast.Attribute)]
+    return any(wanted.intersection(origins(value)) for value in attributes)
+
+
+def _expose_stored(function: ast.FunctionDef, home: ast.ClassDef, found: list[Handover]) -> Fix | None:
+    """A method that keeps its batches on `self`, as a constructor must, keeps the dataset there too."""
+    methods = [node for node in home.body if isinstance(node, ast.FunctionDef)]
+    if any(_returns_stored(method, found) for method in methods):
+        return None
+    _require_exclusive(found)
+    spelling = respelling(reached_from([function, *_set_up_for(function)]))
+    this = function.args.args[0].arg
+    attribute = f"{this}.{_free_name(function, '_dataset')}"
+    name = _free_name(function, "as_dataset" if function.name == "__init__" else f"{function.name}_dataset")
+    edits = list(spelling.edits)
+    for handover in found:
+        dataset = span(handover.dataset)
+        inner = [edit for edit in edits if edit.path == dataset.path and dataset.start < edit.end <= dataset.end]
+        edits = [edit for edit in edits if edit not in inner]
+        value = edited(handover.dataset, inner)
+        edits += [insert_before(statement_of(handover.call), [f"{attribute} = {value}"])]
+        edits += [] if dotted(handover.dataset) else [replace(handover.dataset, attribute)]
+    unit, end = indent_unit(function), lines_of(function)
+    lines = [f"def {name}({this}):", f'{unit}"""The tf.data.Dataset that {function.name}() reads."""']
+    text = formatted([*lines, f"{unit}return {attribute}"], function, indent_of(function))
+    edits.append(Edit(end.path, end.end, end.end, "\n" + text))
+    return _fix(edits, spelling, [f"{home.name}.{name}() returns it.", *advice(found[-1].dataset)])
+
+
+def _require_exclusive(found: list[Handover]) -> None:
+    """At most one of the iterators may be made in one call."""
+    for first, second in itertools.combinations(found, 2):
+        fork = next(above for above in ancestors(first.call) if is_within(second.call, above))
+        apart = isinstance(fork, ast.If) and any(is_within(second.call, statement) for statement in fork.orelse)
+        if not apart or not any(is_within(first.call, statement) for statement in vars(fork)["body"]):
+            why = "The method makes more than one iterator. Build each pipeline in a method that returns its batches."
+            raise Blocked("several-iterators", first.call, why)
+    for handover in found:
+        if loops_around(handover.call):
+            raise Blocked("iterator-in-block", handover.call, "A loop makes this iterator. Move it to a function.")
+
+
+def _free_name(function: ast.FunctionDef, wish: str) -> str:
+    home = parent(function)
+    if not isinstance(home, ast.ClassDef):
+        return fresh_name(function, wish)
+    # A subclass's sibling must not override the one that its base calls.
+    depth = sum(scope(base).owns(function.name) for base in lineage(home))
+    family = [*lineage(home), *subclasses(home)]
+    taken = {name for kind in family for name in scope(kind).bindings}
+    taken |= {attribute.attr for kind in family for attribute in find(kind, ast.Attribute)}
+    numbered = (f"{wish}_{number}" if number > 1 else wish for number in itertools.count(depth))
+    return fresh_name(function, next(name for name in numbered if name not in taken))
+
+
+def _fix(edits: list[Edit], spelling: Respelling, notes: list[str]) -> Fix:
+    if spelling.assumed:
+        names = ", ".join(sorted(set(spelling.assumed)))
+        notes = [*notes, f"Assumes that the code was written for TensorFlow 1's {names}."]
+    return Fix(edits, safe=not spelling.assumed, notes=notes)

@@ -1,0 +1,63 @@
+"""What someone who feeds the Dataset to Keras needs to know about it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from tfmigrate.analysis.arguments import argument
+from tfmigrate.analysis.datasets import Chain, chains, element_of, step_name
+from tfmigrate.analysis.programs import loaded_modules, main_guard
+from tfmigrate.analysis.project import code, module_of
+from tfmigrate.analysis.tree import function_of, is_within
+from tfmigrate.analysis.usage import uses_matching
+from tfmigrate.tfapi import versions
+from tfmigrate.tfapi.datasets import BATCHERS
+
+_COMBINERS = ("zip", "sample_from_datasets", "choose_from_datasets", "from_generator")
+
+
+def advice(dataset: ast.expr) -> Iterator[str]:
+    ways = chains(dataset)
+    lengths = {_length(chain) for chain in ways}
+    length = lengths.pop() if len(lengths) == 1 else "Whether the dataset is endless depends on the branch taken."
+    batchers = [step for chain in ways for step in chain.steps if step_name(step) in BATCHERS]
+    sizes = {code(given) for step in batchers if (given := argument(step, 0, "batch_size"))}
+    size = sizes.pop() if len(sizes) == 1 else "batch size"
+    yield f"{length} For one pass over the data, give model.fit steps_per_epoch = number of examples // {size}."
+    if all(chain.has_source and _is_unbatched(chain) for chain in ways):
+        yield "It yields single examples: call .batch() on it first."
+    element = element_of(dataset)
+    if isinstance(element, dict) or (isinstance(element, tuple) and len(element) != 2):
+        yield "model.fit needs (inputs, targets), and takes a third item for sample weights: map the elements to that."
+    yield from _import_warning(dataset)
+
+
+def _is_unbatched(chain: Chain) -> bool:
+    names = {step_name(step) or "" for step in (chain.start, *chain.steps)}
+    return not any("batch" in name or name in (*_COMBINERS, "apply") for name in names)
+
+
+def _length(chain: Chain) -> str:
+    for step in reversed(chain.steps):
+        if step_name(step) == "take":
+            return "The dataset is finite."
+        if step_name(step) == "repeat":
+            count = argument(step, 0, "count")
+            if count is None or code(count) in ("None", "-1"):
+                return "The dataset is endless."
+            if not isinstance(count, ast.Constant):
+                return f"The dataset is endless when `{code(count)}` is None."
+    if not chain.has_source or step_name(chain.start) in _COMBINERS:
+        return "The dataset is endless if its source is."
+    return "The dataset is finite."
+
+
+def _import_warning(dataset: ast.expr) -> Iterator[str]:
+    for module in loaded_modules(module_of(dataset)):
+        guard = main_guard(module)
+        uses = uses_matching([module], r"disable_(v2_behavior|eager_execution)")
+        for use in [*uses, *uses_matching([module], versions.GRAPH_ONLY)]:
+            if not function_of(use.node) and not (guard and is_within(use.node, guard)):
+                yield f"Importing it runs tf.{use.path} in {module.path}: put that under a main guard for eager use."
+                return

@@ -1,0 +1,71 @@
+"""Finds where a function hands its Dataset over to an iterator."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+
+from tfmigrate.analysis.arguments import argument
+from tfmigrate.analysis.datasets import input_of, is_dataset
+from tfmigrate.analysis.flow import assigned_value, reaching
+from tfmigrate.analysis.names import called
+from tfmigrate.analysis.project import Module, module_of, remembered
+from tfmigrate.analysis.tree import function_of, position
+from tfmigrate.analysis.values import callees, passed_arguments
+from tfmigrate.tfapi.datasets import METHODS
+
+_MAKERS = ("make_one_shot_iterator", "make_initializable_iterator")
+
+
+@dataclass(frozen=True)
+class Handover:
+    call: ast.Call
+    dataset: ast.expr
+    helper: str | None = None
+    """The project function that takes the dataset and makes the iterator, if the call is not TensorFlow's."""
+
+
+def handovers(module: Module) -> list[Handover]:
+    """In source order. A function that only continues a dataset it was given has none: its callers do."""
+    found = [handover for handover in _iterators(module.tree) if not _parameters_behind(handover.dataset)]
+    for call in module.nodes(ast.Call):
+        for helper in [] if called(call) or not any(map(is_dataset, _values(call))) else callees(call):
+            passed = passed_arguments(call, helper) or {}
+            names = {
+                parameter.arg
+                for handover in _iterators(module_of(helper).tree)
+                for parameter in _parameters_behind(handover.dataset)
+                if function_of(parameter) is helper
+            }
+            datasets = [passed[name] for name in sorted(names & passed.keys()) if not _parameters_behind(passed[name])]
+            found += [Handover(call, dataset, getattr(helper, "name", "lambda")) for dataset in datasets]
+    return sorted(found, key=lambda handover: position(handover.call))
+
+
+def _values(call: ast.Call) -> list[ast.expr]:
+    return [*call.args, *(keyword.value for keyword in call.keywords)]
+
+
+@remembered
+def _iterators(tree: ast.Module) -> list[Handover]:
+    found = []
+    for call in module_of(tree).calls_named(*_MAKERS):
+        if (called(call) or "").startswith("tf.data."):
+            dataset = argument(call, 0, "dataset")
+        else:
+            dataset = call.func.value if isinstance(call.func, ast.Attribute) and not called(call) else None
+        found += [Handover(call, dataset)] if dataset else []
+    return found
+
+
+def _parameters_behind(dataset: ast.expr) -> list[ast.arg]:
+    """The parameters that the chain of Dataset methods starts from."""
+    pending: list[ast.AST] = [dataset]
+    for node in pending:
+        earlier: list[ast.AST | None] = []
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in METHODS:
+            earlier = [input_of(node)]
+        elif isinstance(node, ast.Name):
+            earlier = [b.node for b in reaching(node)] if isinstance(node.ctx, ast.Load) else [assigned_value(node)]
+        pending += [other for other in earlier if other and other not in pending]
+    return [node for node in pending if isinstance(node, ast.arg)]

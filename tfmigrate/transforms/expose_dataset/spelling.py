@@ -1,0 +1,141 @@
+"""Spells the code that builds a Dataset so that eager TensorFlow 2 computes what 1.15 did."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from tfmigrate.analysis.arguments import named_arguments
+from tfmigrate.analysis.datasets import is_dataset
+from tfmigrate.analysis.execution_mode import program_of
+from tfmigrate.analysis.names import imported_as, qualified
+from tfmigrate.analysis.programs import main_guard
+from tfmigrate.analysis.project import code, module_of, span
+from tfmigrate.analysis.scopes import scope
+from tfmigrate.analysis.tree import Function, call_of, function_of, is_within, last_name, walk
+from tfmigrate.analysis.usage import Use, tensorflow_uses
+from tfmigrate.analysis.values import lineage, origins
+from tfmigrate.editing.fix import Edit
+from tfmigrate.editing.statements import Blocked, replace
+from tfmigrate.editing.style import TensorFlowSpelling
+from tfmigrate.tfapi import eager, versions
+from tfmigrate.tfapi.obstacles import obstacle_named
+
+
+@dataclass
+class Respelling:
+    edits: list[Edit] = field(default_factory=list)
+    assumed: list[str] = field(default_factory=list)
+    """Names that keep their TensorFlow 1 meaning, though nothing shows that the code was written for it."""
+
+
+def reached_from(roots: Iterable[ast.AST]) -> list[ast.AST]:
+    """`roots`, and every project function that they may run or hand to TensorFlow."""
+    found = list(dict.fromkeys(roots))
+    for current in found:
+        for node in walk(current):
+            if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load) and not qualified(node):
+                for origin in origins(node):
+                    functions = constructors(origin) if isinstance(origin, ast.ClassDef) and call_of(node) else [origin]
+                    found += [f for f in functions if isinstance(f, Function) and f not in found]
+    return found
+
+
+def constructors(kind: ast.ClassDef) -> list[ast.AST]:
+    return [binding.node for base in lineage(kind) for binding in scope(base).bindings.get("__init__", ())]
+
+
+def respelling(reached: list[ast.AST]) -> Respelling:
+    """Raises Blocked where the code cannot run eagerly however it is spelled."""
+    result = Respelling()
+    nodes = dict.fromkeys(node for root in reached for node in walk(root))
+    for module in dict.fromkeys(map(module_of, reached)):
+        uses, guard = tensorflow_uses(module.tree), main_guard(module)
+        on_import = [u for u in uses if not function_of(u.node) and not (guard and is_within(u.node, guard))]
+        for use in uses:
+            if use.node in nodes:
+                _require_eager(use)
+                result.edits += _respelled(use, result)
+        # Importing the file must work too. A script that runs its graph then is beyond help.
+        if not any(map(_needs_graph, on_import)):
+            result.edits += [edit for use in on_import if use.node not in nodes for edit in _respelled(use, result)]
+    for node in nodes:
+        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load):
+            result.edits += _respelled_attribute(node)
+    return result
+
+
+def _needs_graph(use: Use) -> bool:
+    return bool(versions.GRAPH_ONLY.fullmatch(use.path))
+
+
+def _require_eager(use: Use) -> None:
+    if _needs_graph(use):
+        why = f"The dataset cannot be built without tf.{use.path}, which needs a graph. Move that out of its way."
+        raise Blocked("needs-graph", use.node, why)
+    if obstacle_named(use.path) or versions.fate(use.path) == "gone":
+        why = f"TensorFlow 2 cannot run tf.{use.path}. `tfmigrate check --select tf2-blocker` names its replacement."
+        raise Blocked("not-in-tensorflow-2", use.node, why)
+
+
+def _respelled(use: Use, result: Respelling) -> Iterator[Edit]:
+    fate, call = versions.fate(use.path), call_of(use.node)
+    if use.through_v1 or fate not in ("v1", "changed") or (fate == "changed" and _means_the_same(use.path, call)):
+        return
+    program = program_of(module_of(use.node))
+    if fate == "changed" and not program.needs_tensorflow_1:
+        if program.eager_sign or program.uses(versions.GRAPH_ONLY):
+            return  # It was written for TensorFlow 2.
+        result.assumed.append(f"tf.{use.path}")
+    package = next((link for link in use.chain if imported_as(link) == "tensorflow"), None)
+    if package is None:
+        why = f"tf.{use.path} is imported by a path that TensorFlow 2 lacks or changed. Select compat-v1 as well."
+        raise Blocked("imported-by-name", use.node, why)
+    newer = versions.newer_name(use.path)
+    if newer and _means_the_same(newer, call):
+        yield replace(use.node, f"{code(package)}.{newer}")
+    else:
+        yield replace(package, f"{code(package)}.compat.v1")
+
+
+def _means_the_same(path: str, call: ast.Call | None) -> bool:
+    if versions.fate(path) == "same" or re.match(r"data\.(experimental\.)?\w*[dD]atasets?\b", path):
+        return True
+    if call is None:
+        return False
+    if path in eager.ONE_ARGUMENT:
+        # Only the old name_scope takes None.
+        is_text = path != "name_scope" or all(isinstance(getattr(o, "value", 0), str) for o in _first_origins(call))
+        return len(call.args) == 1 and not call.keywords and is_text
+    shared = eager.UNCHANGED_PARAMETERS.get(path)
+    given = named_arguments(call, shared) if shared else None
+    return given is not None and given.keys() <= {*(shared or ()), "name"}
+
+
+def _first_origins(call: ast.Call) -> list[ast.AST]:
+    return origins(call.args[0]) if call.args else []
+
+
+def _respelled_attribute(node: ast.Attribute) -> Iterator[Edit]:
+    holder = node.value
+    if node.attr == "value" and isinstance(holder, ast.Subscript) and _is_shape(holder.value):
+        yield from _wrapped(node, holder, TensorFlowSpelling(node).common("compat.dimension_value"))
+    elif node.attr in eager.DATASET_PROPERTIES and is_dataset(holder):
+        yield from _wrapped(node, holder, TensorFlowSpelling(node).v1(f"data.get_{node.attr}"))
+    elif node.attr == "make_one_shot_iterator" and (call := call_of(node)) and not qualified(node):
+        yield from _wrapped(call, holder, TensorFlowSpelling(node).v1(f"data.{node.attr}"))
+
+
+def _is_shape(node: ast.expr) -> bool:
+    found = [origin.func if isinstance(origin, ast.Call) else origin for origin in origins(node)]
+    return bool(found) and all(last_name(origin) in ("shape", "get_shape") for origin in found)
+
+
+def _wrapped(whole: ast.expr, holder: ast.expr, function: str) -> Iterator[Edit]:
+    """`holder.rest` becomes `function(holder)`. The holder's own text is left for other edits."""
+    outer = span(whole)
+    dot = module_of(whole).text.rindex(".", span(holder).end, outer.end)
+    yield Edit(outer.path, outer.start, outer.start, f"{function}(")
+    yield Edit(outer.path, dot, outer.end, ")")
