@@ -51,3 +51,9 @@ def loaded_files(module: Module) -> list[str]:
         if current := module.project.module(path):
             found += [other for other in imported_files(current.tree) if other not in found]
     return found
+
+
+def related_modules(module: Module) -> list[Module]:
+    """Every module that can share a process with this one: its importers at any depth, and all that they load."""
+    paths = sorted(module.project.imports.running_with(module.path))
+    return [found for path in paths if (found := module.project.module(path))]

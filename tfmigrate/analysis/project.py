@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ast
+import copy
 import functools
 import re
 from collections import ChainMap, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, MutableMapping
 from typing import Any, NamedTuple, TypeVar, cast
 
 from tfmigrate.analysis.import_graph import ImportGraph
@@ -15,6 +16,7 @@ from tfmigrate.editing.fix import Span
 from tfmigrate.errors import SourceError
 from tfmigrate.source import limits
 from tfmigrate.source.document import Source, searchable
+from tfmigrate.source.syntax import parse
 
 Answer = TypeVar("Answer")
 
@@ -93,7 +95,7 @@ class Project:
         self._consulted = Consulted(set(), set())
         self._modules: dict[str, Module | SourceError] = {}
         self._parsed_bytes = 0
-        self._searchable: dict[str, bytes] = {}
+        self._searchable: MutableMapping[str, bytes] = {}
         self._mentions: dict[str, list[str]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -131,6 +133,22 @@ class Project:
         for word in [word for word in self._mentions if _holds(old, word) != _holds(new, word)]:
             del self._mentions[word]
         self.memo.clear()
+
+    def fork(self) -> Project:
+        """A copy with trees of its own, for trying out edits. What it consults counts as consulted here."""
+        fork = copy.copy(self)
+        fork.memo, fork._modules, fork._parsed_bytes, fork._mentions = {}, {}, 0, {}
+        fork._searchable = ChainMap({}, self._searchable)
+        return fork
+
+    def try_text(self, module: Module, text: str) -> Module:
+        """In a fork, analyse a file as if this were its text. Its imports must be the same."""
+        source = copy.copy(module.source)
+        source.text, source.tree = text, parse(text)
+        self._searchable[module.path] = text.encode(errors="replace")
+        self._keep(module.path, tried := Module(source, self))
+        self.memo.clear()
+        return tried
 
     def searchable(self, path: str) -> bytes:
         """The file's code, for a cheap search."""

@@ -34,6 +34,8 @@ def wrap(statement: str, indent: str, unit: str, width: int) -> str:
     indent += statement[: len(statement) - len(body)]
     if not body:
         return "\n"
+    if body.startswith("\0"):  # A draft's gap.
+        return body
     if "\n" in body or body.startswith("#") or body.endswith(":") or _fits(indent + body, width):
         return f"{indent}{body}\n"
     import libcst  # Slow to import, and most runs wrap nothing.

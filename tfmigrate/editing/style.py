@@ -7,6 +7,7 @@ import builtins
 import keyword
 import re
 from collections import Counter
+from typing import cast
 
 from tfmigrate.analysis.names import meanings_of_name
 from tfmigrate.analysis.project import module_of, remembered, span
@@ -55,7 +56,7 @@ def line_width(at: ast.AST) -> int:
     return _habits(module_of(at).tree)[1]
 
 
-def fresh_name(at: ast.AST, *wishes: str) -> str:
+def fresh_name(at: ast.AST, *wishes: str, reserved: set[str] | None = None) -> str:
     """A name for a new variable in the scope around `at`: the first free wish, else the last one numbered.
 
     The name is reserved, so that two fixes of one pass cannot both take it.
@@ -63,7 +64,8 @@ def fresh_name(at: ast.AST, *wishes: str) -> str:
     home = scope_around(at)
     while isinstance(home.node, Comprehension):
         home = scope_around(home.node)
-    reserved: set[str] = module_of(at).project.memo.setdefault(("reserved", home), set())
+    if reserved is None:
+        reserved = cast("set[str]", module_of(at).project.memo.setdefault(("reserved", home), set()))
     used = _spellings_under(home.node)
 
     def is_free(name: str) -> bool:

@@ -1,0 +1,236 @@
+"""What kind of thing an expression is: a tensor, a list, a dict and so on."""
+
+from __future__ import annotations
+
+import ast
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from tfmigrate.analysis.arguments import argument
+from tfmigrate.analysis.flow import assigned_value, reaching, reads_of
+from tfmigrate.analysis.names import called, qualified
+from tfmigrate.analysis.project import module_of
+from tfmigrate.analysis.scopes import is_builtin, parameters
+from tfmigrate.analysis.tree import Function, call_of, function_of, last_name, parent, returned_values
+from tfmigrate.analysis.values import callees, callers, origins, passed_arguments
+from tfmigrate.tfapi.queues import BATCHERS
+
+Kind = Literal["tensor", "sparse", "array", "list", "tuple", "dict", "python", "unknown"]
+
+
+@dataclass(frozen=True)
+class Structure:
+    kind: Kind
+    length: int | None = None
+
+    @property
+    def is_sequence(self) -> bool:
+        return self.kind in ("list", "tuple")
+
+
+UNKNOWN, TENSOR = Structure("unknown"), Structure("tensor")
+
+_RESULTS: dict[str, Kind] = {
+    r"tf\.((io\.)?decode_csv|unstack|unpack|split|train\.slice_input_producer|meshgrid|dynamic_partition|tuple)": "list",
+    r"tf\.(nn\.moments|(nn\.|math\.)?top_k|unique\w*|image\.sample_distorted_bounding_box)": "tuple",
+    r"tf\.(io\.)?parse_single_sequence_example": "tuple",
+    r"tf\.(io\.)?parse_(single_)?example": "dict",
+    r"tf\.((sparse\.)?SparseTensor|string_split|sparse[._](?!(tensor_)?to_|reduce|.*dense|segment)\w+)": "sparse",
+    r"tf\.(while_loop|strings\.split|map_fn|scan|case|gfile\..*|io\.gfile\..*|(app\.)?flags\..*)": "unknown",
+    r"tf\..*": "tensor",
+    r"(glob\.glob|os\.listdir|random\.sample|fnmatch\.filter)": "list",
+    r"collections\.(Ordered|default)[dD]ict": "dict",
+    r"numpy\.(\w*array|arange|linspace|zeros|ones|full|load\w*|\w*stack|concatenate|reshape|random\.\w+)": "array",
+}
+_FILE_LISTS = ("tf.gfile.Glob", "tf.io.gfile.glob", "tf.gfile.ListDirectory", "tf.io.gfile.listdir")
+_BUILTINS: dict[str, Kind] = {"list": "list", "sorted": "list", "tuple": "tuple", "dict": "dict"}
+_BUILTINS |= dict.fromkeys(["len", "int", "float", "str", "bool"], "python")
+_GROWERS = ("append", "extend", "insert", "pop", "remove")
+
+
+def structure(node: ast.AST, asking: frozenset[ast.AST] = frozenset()) -> Structure:
+    found = {_of_origin(origin, asking | {origin}) for origin in origins(node) if origin not in asking}
+    if len(asking) > 12 or not found:
+        return UNKNOWN
+    if len(found) > 1:
+        kinds = {item.kind for item in found}
+        return Structure(kinds.pop()) if len(kinds) == 1 else UNKNOWN
+    return found.pop()
+
+
+def literal_items(node: ast.expr) -> list[ast.expr] | None:
+    """The items of a list or tuple display, or of a local variable that holds one and is never resized."""
+    if isinstance(node, ast.Name) and len(bindings := reaching(node)) == 1:
+        value = assigned_value(bindings[0].node)
+        return literal_items(value) if isinstance(value, ast.List | ast.Tuple) and not _is_changed(value) else None
+    if isinstance(node, ast.List | ast.Tuple) and not any(isinstance(item, ast.Starred) for item in node.elts):
+        return node.elts
+    return None
+
+
+def _is_changed(display: ast.AST) -> bool:
+    above = parent(display)
+    for read in (read for target in getattr(above, "targets", ()) for read in reads_of(target)):
+        use = parent(read)
+        if isinstance(use, ast.Attribute) and use.attr in _GROWERS:
+            return True
+        if isinstance(use, ast.AugAssign) or (isinstance(use, ast.Subscript) and not isinstance(use.ctx, ast.Load)):
+            return True
+    return False
+
+
+def _of_origin(node: ast.AST, asking: frozenset[ast.AST]) -> Structure:
+    if len(asking) > 12:
+        return UNKNOWN
+    if isinstance(node, ast.List | ast.Tuple) and isinstance(node.ctx, ast.Load):
+        length = len(node.elts) if literal_items(node) is not None and not _is_changed(node) else None
+        return Structure("list" if isinstance(node, ast.List) else "tuple", length)
+    if isinstance(node, ast.ListComp | ast.Dict | ast.DictComp):
+        return Structure("list" if isinstance(node, ast.ListComp) else "dict")
+    if isinstance(node, ast.Constant | ast.JoinedStr):
+        return Structure("python")
+    if isinstance(node, ast.Call):
+        return _of_call(node, asking)
+    if isinstance(node, ast.BinOp):
+        return _of_operation([structure(node.left, asking), structure(node.right, asking)])
+    if isinstance(node, ast.UnaryOp):
+        return structure(node.operand, asking)
+    if isinstance(node, ast.Compare):
+        return _of_operation([structure(side, asking) for side in (node.left, *node.comparators)])
+    if isinstance(node, ast.Subscript):
+        return _of_item(node, asking)
+    if isinstance(node, ast.Attribute) and node.attr in ("values", "indices", "dense_shape") and not call_of(node):
+        return TENSOR if structure(node.value, asking).kind == "sparse" else UNKNOWN
+    above = parent(node)
+    if isinstance(node, ast.Name) and isinstance(above, ast.AugAssign):
+        before = [structure(binding.node, asking) for binding in reaching(node)]
+        return _of_operation([*before, structure(above.value, asking)])
+    if isinstance(node, ast.Name | ast.Attribute) and isinstance(above, ast.Tuple | ast.List):
+        return _of_element(above, asking)
+    return UNKNOWN
+
+
+def _of_operation(sides: list[Structure]) -> Structure:
+    kinds = {side.kind for side in sides}
+    order: tuple[Kind, ...] = ("sparse", "tensor", "array", "unknown", "list", "tuple", "python")
+    return Structure(next((kind for kind in order if kind in kinds), "unknown"))
+
+
+def _of_element(sequence: ast.AST, asking: frozenset[ast.AST]) -> Structure:
+    """One item of a sequence that TensorFlow made."""
+    makers = origins(sequence)
+    if any("sequence_example" in (called(maker) or "") for maker in makers):
+        return Structure("dict")
+    dense = all(isinstance(maker, ast.Call) and _makes_dense_tensors(maker, asking) for maker in makers)
+    return TENSOR if makers and dense else UNKNOWN
+
+
+def _makes_dense_tensors(call: ast.Call, asking: frozenset[ast.AST]) -> bool:
+    if name := called(call):
+        return name.startswith("tf.") and name not in _FILE_LISTS
+    if last_name(call.func) == "get" and isinstance(call.func, ast.Attribute):
+        return any("DataProvider" in (called(origin) or "") for origin in origins(call.func.value))
+    return _is_queue_read(call)
+
+
+def _is_queue_read(call: ast.Call) -> bool:
+    if not isinstance(call.func, ast.Attribute) or call.func.attr not in ("read", "read_up_to", "dequeue"):
+        return False
+    return all((called(origin) or "").startswith("tf.") for origin in origins(call.func.value))
+
+
+def _of_call(call: ast.Call, asking: frozenset[ast.AST]) -> Structure:
+    name = called(call) or ""
+    if name in ("tf.cast", "tf.identity") and (value := argument(call, 0, "x", "input")):
+        return Structure("sparse") if structure(value, asking).kind == "sparse" else TENSOR
+    if name in ("tf.py_func", "tf.py_function", "tf.numpy_function"):
+        types = argument(call, 2, "Tout")
+        return Structure("list", structure(types).length) if types and structure(types).is_sequence else TENSOR
+    if name == "tf.cond" and (branch := argument(call, 1, "true_fn", "fn1")):
+        values = [value for f in origins(branch) if isinstance(f, Function) for value in returned_values(f)]
+        result = structure(values[0], asking) if values else UNKNOWN
+        return TENSOR if result.length == 1 or result.kind == "python" else result
+    if name in _FILE_LISTS:
+        return Structure("list")
+    for pattern, kind in _RESULTS.items():
+        if re.fullmatch(pattern, name):
+            columns = None
+            if name.endswith(("decode_csv", "slice_input_producer")):
+                columns = argument(call, int(name.endswith("csv")), "record_defaults", "tensor_list")
+            return Structure(kind, structure(columns, asking).length if columns else None)
+    if isinstance(call.func, ast.Name) and is_builtin(call.func, *_BUILTINS):
+        return Structure(_BUILTINS[call.func.id])
+    if _is_queue_read(call):
+        return TENSOR if last_name(call.func) == "dequeue" else Structure("tuple", 2)
+    if isinstance(call.func, ast.Attribute) and call.func.attr in ("astype", "reshape"):
+        return Structure("array")
+    return UNKNOWN
+
+
+def _of_item(node: ast.Subscript, asking: frozenset[ast.AST]) -> Structure:
+    whole = structure(node.value, asking)
+    if whole.kind in ("tensor", "array"):
+        return whole
+    if whole.is_sequence:
+        if isinstance(node.slice, ast.Slice):
+            return Structure(whole.kind)
+        items, index = literal_items(node.value), getattr(node.slice, "value", None)
+        if items and isinstance(index, int) and index < len(items):
+            return structure(items[index], asking)
+        return _of_element(node.value, asking)
+    parsers = [origin for origin in origins(node.value) if "parse_" in (called(origin) or "")]
+    if whole.kind == "dict" and parsers:
+        return _of_feature(parsers[0], node.slice)
+    return UNKNOWN
+
+
+def _of_feature(parser: ast.AST, key: ast.expr) -> Structure:
+    if feature := _feature(parser, key):
+        return TENSOR if "FixedLen" in (called(feature) or "") else Structure("sparse")
+    return UNKNOWN if "VarLenFeature" in module_of(parser).text else TENSOR
+
+
+def _feature(parser: ast.AST, key: ast.expr) -> ast.Call | None:
+    """The parse spec's entry for a key."""
+    spec = argument(parser, 1, "features") if isinstance(parser, ast.Call) else None
+    for table in origins(spec) if spec else ():
+        for name, feature in zip(table.keys, table.values, strict=True) if isinstance(table, ast.Dict) else ():
+            if name and ast.dump(name) == ast.dump(key) and isinstance(feature, ast.Call) and called(feature):
+                return feature
+    return None
+
+
+def sparse_dtype(node: ast.expr) -> str | None:
+    """The type of a sparse tensor's values, such as "int32"."""
+    found = set()
+    for origin in origins(node):
+        given = argument(origin, 1, "dtype") if isinstance(origin, ast.Call) and called(origin) == "tf.cast" else None
+        if isinstance(origin, ast.Subscript) and (feature := _feature(origins(origin.value)[0], origin.slice)):
+            given = argument(feature, 0, "dtype")
+        found.add("tf.string" if called(origin) == "tf.string_split" else given and qualified(given))
+    name = found.pop() if len(found) == 1 else None
+    return name.removeprefix("tf.") if isinstance(name, str) and name.startswith("tf.") else None
+
+
+def is_only_taken_apart(node: ast.AST, depth: int = 0) -> bool:
+    """Whether a tuple would do in place of this list: it is only unpacked, or indexed by a number."""
+    use = parent(node)
+    if isinstance(use, ast.Subscript):
+        return use.value is node and isinstance(use.ctx, ast.Load) and not isinstance(use.slice, ast.Slice)
+    onward: list[ast.AST] = []
+    if isinstance(use, ast.Assign) and all(isinstance(target, ast.Name) for target in use.targets):
+        onward += [read for target in use.targets for read in reads_of(target)]
+    elif isinstance(use, ast.Return) and (function := function_of(use)):
+        known = callers(function)
+        onward += known.calls if known.calls and not known.doubts else [use]
+    elif isinstance(use, ast.Call) and (functions := callees(use)):
+        for function in functions:
+            passed = passed_arguments(use, function) or {}
+            receivers = [parameter for parameter in parameters(function) if passed.get(parameter.arg) is node]
+            onward += [read for parameter in receivers for read in reads_of(parameter)] if receivers else [function]
+    elif isinstance(use, ast.Assign):
+        return all(isinstance(target, ast.Tuple | ast.List) for target in use.targets)
+    else:
+        return isinstance(use, ast.Starred) or (isinstance(use, ast.Call) and called(use) in BATCHERS)
+    return depth < 6 and all(isinstance(item, ast.expr) and is_only_taken_apart(item, depth + 1) for item in onward)

@@ -1,0 +1,199 @@
+"""A large fix under construction, whose edits may nest inside code that it also moves."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+
+from tfmigrate.analysis.project import Project, code, module_of, span
+from tfmigrate.analysis.scopes import scope_around
+from tfmigrate.analysis.tree import block_of, parent, position
+from tfmigrate.editing.diff import differences
+from tfmigrate.editing.fix import Edit, Span, splice
+from tfmigrate.editing.statements import comments_in, formatted, lines_of, operand, replace, trailing_comment
+from tfmigrate.editing.style import TensorFlowSpelling, fresh_name, indent_of
+
+_GAP = "\0"
+_GAPS = re.compile(r"(?m)(?:^[ \t]*\n|^\0\d\n)*^\0\d\n(?:^[ \t]*\n|^\0\d\n)*")
+
+Reserved = dict[tuple[str, str], set[str]]
+"""New names, by file and by the name of the function that they are in."""
+
+
+def gap(lines: int) -> str:
+    """Stands for exactly this many blank lines, whatever blank lines are around it."""
+    return f"{_GAP}{lines}\n"
+
+
+class Draft:
+    def __init__(self, project: Project, reserved: Reserved) -> None:
+        self.project = project
+        self.reserved: Reserved = defaultdict(set, {key: set(names) for key, names in reserved.items()})
+        self.notes: list[str] = []
+        self.safe = True
+        self._inner: dict[ast.AST, Edit] = {}
+        self._outer: list[Edit] = []
+        self._removed: dict[ast.stmt, tuple[Span, str]] = {}
+        self._occupied: set[ast.stmt] = set()
+
+    def note(self, sentence: str, safe: bool = True) -> None:
+        self.safe &= safe
+        if sentence not in self.notes:
+            self.notes.append(sentence)
+
+    def name(self, at: ast.AST, *wishes: str) -> str:
+        home = (module_of(at).path, getattr(scope_around(at).node, "name", ""))
+        return fresh_name(at, *wishes, reserved=self.reserved[home])
+
+    def tf(self, at: ast.AST) -> TensorFlowSpelling:
+        spelling = TensorFlowSpelling(at)
+        self._outer += [
+            edit for edit in spelling.edits if not any(edit.text == e.text and edit.path == e.path for e in self._outer)
+        ]
+        return spelling
+
+    def substitute(self, node: ast.AST, text: str) -> None:
+        """Change an expression, wherever its statement ends up."""
+        self._inner[node] = replace(node, text)
+
+    def text(self, what: ast.AST | Span) -> str:
+        """The code with the substitutions so far."""
+        where = what if isinstance(what, Span) else span(what)
+        module = self.project.module(where.path)
+        assert module is not None
+        inside = [
+            e for e in self._inner.values() if e.path == where.path and where.start <= e.start and e.end <= where.end
+        ]
+        return splice(module.text[where.start : where.end], _outermost(inside), where.start)
+
+    def line(self, node: ast.AST) -> str:
+        """An expression on one line, for use in new code."""
+        text = self.text(node)
+        if "\n" in text and "'''" not in text and '"""' not in text:
+            for comment in comments_in(node):
+                text = text.replace(comment, "")
+            text = re.sub(r"(?<=[(\[{])\s*\\?\n\s*|,?\s*\\?\n\s*(?=[\]}])|\s*\\?\n\s*(?=\))", "", text)
+            text = re.sub(r"\s*\\?\n\s*", " ", text)
+        return text
+
+    def operand(self, node: ast.expr) -> str:
+        return f"({self.line(node)})" if operand(node) != code(node) else self.line(node)
+
+    def insert(self, statement: ast.stmt, text: str, after: bool = False, above_comments: bool = False) -> None:
+        """Add finished lines next to a statement."""
+        where = lines_of(statement, comments=above_comments)
+        offset = where.end if after else where.start
+        self._outer.append(Edit(where.path, offset, offset, text))
+        self._occupied.add(statement)
+
+    def add(self, statement: ast.stmt, lines: Sequence[str], after: bool = False) -> None:
+        """Add new statements next to a statement, below its comments."""
+        self.insert(statement, formatted(lines, statement), after)
+
+    def rewrite(self, statement: ast.stmt, lines: Sequence[str]) -> None:
+        """Replace a simple statement. Its comments stay."""
+        text = formatted([*comments_in(statement), *lines], statement)
+        self._removed[statement] = (lines_of(statement), text[:-1] + trailing_comment(statement) + "\n")
+
+    def restate(self, statement: ast.stmt, before: Sequence[str] = ()) -> None:
+        """Lay a simple statement out again after its substitutions, below some new statements."""
+        self.rewrite(statement, [*before, self.line(statement)])
+
+    def delete(self, statement: ast.stmt, obsolete: re.Pattern[str] | None = None) -> None:
+        """Delete a statement. Its comments stay, unless `obsolete` finds that they are about what is deleted."""
+        whole, own = lines_of(statement, comments=True), lines_of(statement)
+        above = module_of(statement).text[whole.start : own.start].splitlines()
+        comments = [line.strip() for line in (*above, *comments_in(statement), trailing_comment(statement)) if line]
+        kept = [comment for comment in comments if not (obsolete and obsolete.search(comment))]
+        self._removed[statement] = (whole, "".join(f"{indent_of(statement)}{comment}\n" for comment in kept))
+
+    def cut(self, statement: ast.stmt, where: Span) -> str:
+        """Take a statement out, with the lines in `where`, to be put elsewhere."""
+        self._removed[statement] = (where, "")
+        return self.text(where)
+
+    def edit(self, edit: Edit) -> None:
+        self._outer.append(edit)
+
+    def absorb(self, where: Span) -> str:
+        """The code in `where` after all edits so far, which the caller then writes back as one edit."""
+        module = self.project.module(where.path)
+        assert module is not None
+
+        def is_inside(edit: Edit | Span) -> bool:
+            return edit.path == where.path and where.start <= edit.start and edit.end <= where.end
+
+        text = splice(module.text[where.start : where.end], filter(is_inside, self._edits()), where.start)
+        self._outer = [edit for edit in self._outer if not is_inside(edit)]
+        self._removed = {statement: entry for statement, entry in self._removed.items() if not is_inside(entry[0])}
+        return text
+
+    def texts(self) -> dict[str, str]:
+        """The new text of each file."""
+        by_file: dict[str, list[Edit]] = defaultdict(list)
+        for edit in self._edits():
+            by_file[edit.path].append(edit)
+        modules = {path: self.project.module(path) for path in by_file}
+        return {path: _close_gaps(module.text, by_file[path]) for path, module in modules.items() if module}
+
+    def _edits(self) -> list[Edit]:
+        outer = list(self._outer)
+        for statement, (where, text) in self._removed.items():
+            block = block_of(statement)
+            if statement is block[-1] and not isinstance(parent(statement), ast.Module) and self._is_emptied(block):
+                text += f"{indent_of(statement)}pass\n"
+            outer.append(Edit(where.path, where.start, where.end, text))
+        inner = _outermost(self._inner.values())
+        return outer + [
+            i for i in inner if not any(e.path == i.path and e.start <= i.start and i.end <= e.end for e in outer)
+        ]
+
+    def _is_emptied(self, block: list[ast.stmt]) -> bool:
+        if any(statement not in self._removed or statement in self._occupied for statement in block):
+            return False
+        left = "".join(self._removed[statement][1] for statement in sorted(block, key=position))
+        return all(line.lstrip().startswith("#") for line in left.splitlines())
+
+
+def _outermost(edits: Iterable[Edit]) -> list[Edit]:
+    kept: list[Edit] = []
+    for edit in sorted(edits, key=lambda edit: (edit.path, edit.start, -edit.end)):
+        if not kept or edit.path != kept[-1].path or edit.start >= kept[-1].end:
+            kept.append(edit)
+    return kept
+
+
+def _close_gaps(old: str, edits: list[Edit]) -> str:
+    """Apply the edits, settle the gaps, and do not let a deletion join two runs of blank lines."""
+    ordered = sorted(edits, key=lambda edit: (edit.start, edit.end))
+    marked, start = [], None
+    for edit, following in zip(ordered, [*ordered[1:], None], strict=True):
+        start = None if edit.text else edit.start if start is None else start
+        if start is not None and (following is None or following.start != edit.end):
+            code_above = old[:start].rstrip()
+            blank_above = max(0, old.count("\n", len(code_above), start) - 1)
+            below = re.compile(r"([ \t]*\n)*").match(old, edit.end)
+            blank_below = below.group().count("\n") if below else 0
+            opens_block = code_above.endswith(":")
+            if (blank_below and (blank_above or opens_block)) or (blank_above and edit.end == len(old)):
+                edit = Edit(edit.path, edit.start, edit.end, gap(min(9, max(blank_above, blank_below))))
+            start = None
+        marked.append(edit)
+    text = splice(old, marked)
+
+    def settle(run: re.Match[str]) -> str:
+        if run.start() == 0 or run.end() == len(text) or text[run.start() - 2] == ":":
+            return ""
+        return "\n" * max(int(count) for count in re.findall(r"\0(\d)", run.group()))
+
+    return _GAPS.sub(settle, text) if _GAP in text else text
+
+
+def line_edits(path: str, old: str, new: str) -> list[Edit]:
+    """Whole-line edits that turn `old` into `new`."""
+    before, after = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (old, new))
+    starts = [0, *accumulate(map(len, before))]
+    return [Edit(path, starts[i], starts[j], "".join(after[k:m])) for i, j, k, m in differences(before, after)]

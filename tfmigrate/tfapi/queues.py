@@ -1,0 +1,89 @@
+"""The queue-runner API: names and positional signatures."""
+
+from __future__ import annotations
+
+import re
+
+
+def _signatures(prefix: str, **functions: str) -> dict[str, list[str]]:
+    return {prefix + name: parameters.split() for name, parameters in functions.items()}
+
+
+_EPOCHS = "num_epochs shuffle seed capacity shared_name"
+SLICE_PRODUCER = "tf.train.slice_input_producer"
+RANGE_PRODUCER = "tf.train.range_input_producer"
+LIMIT_EPOCHS = "tf.train.limit_epochs"
+SLIM_PROVIDER = "tf.contrib.slim.dataset_data_provider.DatasetDataProvider"
+PRODUCERS = _signatures(
+    "tf.train.",
+    slice_input_producer=f"tensor_list {_EPOCHS} name",
+    string_input_producer=f"string_tensor {_EPOCHS} name cancel_op",
+    range_input_producer=f"limit {_EPOCHS} name",
+    input_producer=f"input_tensor element_shape {_EPOCHS} summary_name name cancel_op",
+    limit_epochs="tensor num_epochs name",
+) | _signatures(
+    "tf.contrib.slim.dataset_data_provider.",
+    DatasetDataProvider="dataset num_readers reader_kwargs shuffle num_epochs common_queue_capacity common_queue_min "
+    "record_key seed scope",
+)
+TENSOR_PRODUCERS = (SLICE_PRODUCER, LIMIT_EPOCHS)
+"""These return tensors. The other producers return an object to read from."""
+
+MATCH_FILENAMES = ("tf.train.match_filenames_once", "tf.io.match_filenames_once")
+
+READERS = _signatures(
+    "tf.",
+    TFRecordReader="name options",
+    TextLineReader="skip_header_lines name",
+    FixedLengthRecordReader="record_bytes header_bytes footer_bytes hop_bytes name encoding",
+    WholeFileReader="name",
+    IdentityReader="name",
+)
+
+_TAIL = "allow_smaller_final_batch shared_name name"
+_PLAIN = f"enqueue_many shapes dynamic_pad {_TAIL}"
+_SHUFFLED = f"seed enqueue_many shapes {_TAIL}"
+_SIZES = "batch_size capacity min_after_dequeue"
+BUCKETER = "tf.contrib.training.bucket_by_sequence_length"
+BATCHERS = _signatures(
+    "tf.train.",
+    batch=f"tensors batch_size num_threads capacity {_PLAIN}",
+    maybe_batch=f"tensors keep_input batch_size num_threads capacity {_PLAIN}",
+    shuffle_batch=f"tensors {_SIZES} num_threads {_SHUFFLED}",
+    maybe_shuffle_batch=f"tensors {_SIZES} keep_input num_threads {_SHUFFLED}",
+    batch_join=f"tensors_list batch_size capacity {_PLAIN}",
+    maybe_batch_join=f"tensors_list keep_input batch_size capacity {_PLAIN}",
+    shuffle_batch_join=f"tensors_list {_SIZES} {_SHUFFLED}",
+    maybe_shuffle_batch_join=f"tensors_list {_SIZES} keep_input {_SHUFFLED}",
+) | _signatures(
+    "tf.contrib.training.",
+    bucket_by_sequence_length="input_length tensors batch_size bucket_boundaries num_threads capacity "
+    "bucket_capacities shapes dynamic_pad allow_smaller_final_batch keep_input shared_name name",
+)
+EXAMPLE_PARAMETERS = ("tensors", "tensors_list", "keep_input", "input_length")
+
+QUEUES = _signatures(
+    "tf.",
+    FIFOQueue="capacity dtypes shapes names shared_name name",
+    PaddingFIFOQueue="capacity dtypes shapes names shared_name name",
+    RandomShuffleQueue="capacity min_after_dequeue dtypes shapes names seed shared_name name",
+)
+PREFETCH_QUEUE = "tf.contrib.slim.prefetch_queue.prefetch_queue"
+START_RUNNERS = "tf.train.start_queue_runners"
+
+MANAGED_HOSTS = re.compile(
+    r"""tf\.(train\.(Supervisor|Monitored(Training)?Session|SingularMonitoredSession)
+    | contrib\.(slim\.(learning\.train|evaluation\.evaluat\w+)|training\.(train|evaluate_\w+))
+    | (estimator|contrib\.learn)\.(\w*(Estimator|Classifier|Regressor)|Experiment|train_and_evaluate))""",
+    re.VERBOSE,
+)
+"""These own the session: they run the table initializers and start the queue runners."""
+
+ADDS_RUNNERS = re.compile(
+    r"""tf\.(train\.(\w*input_producer|(maybe_)?(shuffle_)?batch(_join)?|QueueRunner|add_queue_runner|import_meta_graph)
+    | saved_model\.(loader\.)?load | estimator\.inputs\..+ | python\..+ | models\..+
+    | contrib\.(slim\.(dataset_data_provider|parallel_reader|prefetch_queue|python\.slim\.data)\..+|input_pipeline\..+
+        | training\.(\w*(bucket|batch|sample)\w*|\w*QueueRunner) | learn\..*(read_\w+|queue\w*|input_fn|enqueue\w*)))""",
+    re.VERBOSE,
+)
+"""Calls that add queue runners to the graph, or may."""

@@ -1,0 +1,65 @@
+"""Calls of the queue API, with their arguments by name."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+
+from tfmigrate.analysis.arguments import named_arguments
+from tfmigrate.analysis.names import called
+from tfmigrate.analysis.values import origins
+from tfmigrate.editing.statements import Blocked
+from tfmigrate.tfapi.queues import BATCHERS, PRODUCERS, QUEUES, READERS
+
+_SIGNATURES = PRODUCERS | READERS | BATCHERS | QUEUES
+
+
+@dataclass
+class QueueCall:
+    node: ast.Call
+    name: str
+    arguments: dict[str, ast.expr]
+    """Without those that are a literal None."""
+
+    def flag(self, parameter: str, default: bool = False) -> bool | ast.expr:
+        """A literal's truth, or else the expression."""
+        value = self.arguments.get(parameter)
+        if value is None:
+            return default
+        return bool(value.value) if isinstance(value, ast.Constant) else value
+
+    def required(self, parameter: str) -> ast.expr:
+        if parameter not in self.arguments:
+            raise Blocked("bad-arguments", self.node, f"This call lacks `{parameter}`, so it fails today. Add it.")
+        return self.arguments[parameter]
+
+    @property
+    def first(self) -> ast.expr:
+        return self.required(_SIGNATURES[self.name][0])
+
+
+def queue_call(node: ast.Call) -> QueueCall:
+    name = called(node) or ""
+    arguments = named_arguments(node, _SIGNATURES[name])
+    if arguments is None:
+        raise Blocked("bad-arguments", node, "`*` or `**` hides this call's arguments. Write them out.")
+    if unknown := sorted(set(arguments) - set(_SIGNATURES[name])):
+        raise Blocked("bad-arguments", node, f"{name} has no `{unknown[0]}`, so this call fails today. Remove it.")
+    given = {k: v for k, v in arguments.items() if not is_none(v)}
+    if "shuffle" in arguments:
+        given["shuffle"] = arguments["shuffle"]
+    if "shared_name" in given:
+        why = "Other sessions can read a queue with a `shared_name`, and a dataset is private. Remove it if none does."
+        raise Blocked("shared-name", given["shared_name"], why)
+    return QueueCall(node, name, given)
+
+
+def is_none(node: ast.AST) -> bool:
+    return isinstance(node, ast.Constant) and node.value is None
+
+
+def constant_values(node: ast.expr) -> list[object] | None:
+    """Every value that the expression can have, if all are literals."""
+    found = origins(node)
+    constants = [origin for origin in found if isinstance(origin, ast.Constant)]
+    return [constant.value for constant in constants] if found and len(constants) == len(found) else None

@@ -1,0 +1,77 @@
+"""Turns a traced pipeline, with every shape already lowered to the basic ones, into a draft."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+
+from tfmigrate.analysis.paths import is_evaluated_once
+from tfmigrate.analysis.project import module_of
+from tfmigrate.analysis.scopes import ScopeNode
+from tfmigrate.analysis.tree import parent, position, statement_of
+from tfmigrate.editing.draft import Draft, Reserved
+from tfmigrate.editing.statements import Blocked
+from tfmigrate.transforms.queue_pipeline.entries import NESTED, fetch_in_place, plain_target
+from tfmigrate.transforms.queue_pipeline.handles import check_handles, rename_holders
+from tfmigrate.transforms.queue_pipeline.interfaces import Interfaces
+from tfmigrate.transforms.queue_pipeline.job import Job, Lessons, Retry
+from tfmigrate.transforms.queue_pipeline.producers import producer_lines
+from tfmigrate.transforms.queue_pipeline.summaries import guard_merged_summaries
+from tfmigrate.transforms.queue_pipeline.trace import Trace, home_of
+from tfmigrate.transforms.queue_pipeline.walker import Walker
+
+
+def compile_pipeline(trace: Trace, reserved: Reserved) -> Draft:
+    check_handles(trace)
+    lessons = Lessons()
+    while True:
+        job = Job(trace, Draft(module_of(trace.producers[0]).project, reserved), lessons)
+        try:
+            _write(job)
+        except Retry:
+            continue
+        return job.draft
+
+
+def _write(job: Job) -> None:
+    trace = job.trace
+    rename_holders(trace, job.draft)
+    interfaces = Interfaces(job)
+    for function in interfaces.receivers:
+        interfaces.parameter_name(function)
+    for producer, handle in zip(trace.producers, trace.handles, strict=True):
+        if handle.mentions and producer not in trace.taps.values():
+            _write_queue(job, producer)
+    entries: dict[ScopeNode, list[ast.expr]] = defaultdict(list, {function: [] for function in interfaces.receivers})
+    for node in sorted([*trace.starts, *interfaces.calls, *interfaces.loads], key=position):
+        if node in trace.feeding or not isinstance(node, ast.Call):
+            if plain_target(node) is None:
+                raise Blocked("nested-call", node, NESTED)
+            entries[home_of(statement_of(node))].append(node)
+        else:
+            fetch_in_place(job, node)
+    for statement, lines in job.fetched_in.items():
+        job.draft.restate(statement, lines)
+    for home, nodes in entries.items():
+        Walker(job, interfaces, home, nodes).write()
+    guard_merged_summaries(job)
+
+
+def _write_queue(job: Job, producer: ast.Call) -> None:
+    """The variable that held the queue holds its dataset."""
+    draft, statement = job.draft, statement_of(producer)
+    if not is_evaluated_once(producer):
+        raise Blocked("nested-call", producer, NESTED)
+    if (
+        isinstance(statement, ast.Assign)
+        and parent(producer) is statement
+        and isinstance(statement.targets[0], ast.Name)
+    ):
+        reads_target = any(getattr(node, "id", None) == statement.targets[0].id for node in ast.walk(producer))
+        if len(statement.targets) == 1 and not reads_target:
+            draft.rewrite(statement, producer_lines(job, producer, draft.line(statement.targets[0])))
+            return
+    name = draft.name(producer, "file_dataset")
+    lines = producer_lines(job, producer, name)
+    draft.substitute(producer, name)
+    draft.add(statement, lines)

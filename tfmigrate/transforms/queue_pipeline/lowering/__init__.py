@@ -1,0 +1,27 @@
+"""Rewrites that keep the queues, but bring a pipeline closer to the shapes that the compiler knows."""
+
+from __future__ import annotations
+
+from tfmigrate.editing.draft import Draft
+from tfmigrate.transforms.queue_pipeline.lowering.arrays import gather_after_batching
+from tfmigrate.transforms.queue_pipeline.lowering.attributes import load_attributes, localise_attributes, unpack_records
+from tfmigrate.transforms.queue_pipeline.lowering.expressions import batch_dict_whole, name_nested_entries
+from tfmigrate.transforms.queue_pipeline.lowering.hand_built import replace_hand_built_queue
+from tfmigrate.transforms.queue_pipeline.lowering.joins import collapse_join
+from tfmigrate.transforms.queue_pipeline.trace import Trace
+
+_LOWERINGS = (
+    collapse_join,
+    replace_hand_built_queue,
+    batch_dict_whole,
+    unpack_records,
+    localise_attributes,
+    load_attributes,
+    name_nested_entries,
+    gather_after_batching,
+)
+
+
+def lower(trace: Trace, draft: Draft) -> bool:
+    """Draft the first lowering that applies, if one does."""
+    return any(lowering(trace, draft) for lowering in _LOWERINGS)

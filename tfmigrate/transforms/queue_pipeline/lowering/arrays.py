@@ -1,0 +1,134 @@
+"""With no per-example code, indices go through the dataset and the arrays stay in the graph, stored once."""
+
+from __future__ import annotations
+
+import ast
+
+from tfmigrate.analysis.flow import assigned_value, reaching
+from tfmigrate.analysis.names import called
+from tfmigrate.analysis.scopes import all_bindings
+from tfmigrate.analysis.structure import literal_items, structure
+from tfmigrate.analysis.tree import dotted, function_of, parent, position, statement_of
+from tfmigrate.editing.draft import Draft
+from tfmigrate.tfapi.queues import SLICE_PRODUCER
+from tfmigrate.transforms.queue_pipeline.calls import QueueCall, queue_call
+from tfmigrate.transforms.queue_pipeline.captures import Trait, traits
+from tfmigrate.transforms.queue_pipeline.entries import plain_target
+from tfmigrate.transforms.queue_pipeline.producers import may_be_large
+from tfmigrate.transforms.queue_pipeline.trace import Trace, Use, reachable, step
+
+
+def gather_after_batching(trace: Trace, draft: Draft) -> bool:
+    for node in trace.producers:
+        if called(node) != SLICE_PRODUCER:
+            continue
+        producer, target = queue_call(node), plain_target(node)
+        columns = literal_items(producer.first) if isinstance(producer.first, ast.List | ast.Tuple) else None
+        if not columns or not target or set(traits(producer.first)) - {Trait.VARIABLE} or not may_be_large(producer):
+            continue
+        if node not in trace.feeding:
+            _gather_single(producer, columns, target, draft)
+            return True
+        if _gather_batches(producer, columns, target, draft):
+            return True
+    return False
+
+
+def _index_lines(producer: QueueCall, columns: list[ast.expr], draft: Draft) -> tuple[list[str], list[str], str]:
+    """Lines that name the arrays and draw an index, the arrays' names, and the index's."""
+    tf, lines, names = draft.tf(producer.node), [], []
+    has_length = structure(columns[0]).kind in ("array", "list", "tuple")
+    for column in columns:
+        is_ready = structure(column).kind == "tensor" or has_length or column is not columns[0]
+        if is_ready and isinstance(column, ast.Name):
+            names.append(column.id)
+        else:
+            base = (dotted(column) or "column").rpartition(".")[2]
+            names.append(draft.name(column, base if is_ready else f"{base}_tensor"))
+            lines.append(
+                f"{names[-1]} = {draft.line(column) if is_ready else f'{tf.common(_CONVERT)}({draft.line(column)})'}"
+            )
+    count = f"len({names[0]})" if has_length else f"{tf.common('shape')}({names[0]})[0]"
+    options = [f"{name}={draft.line(value)}" for name, value in producer.arguments.items() if name != "tensor_list"]
+    index = draft.name(producer.node, "index", "row_index")
+    lines.append(f"{index} = {tf.v1('train.range_input_producer')}({', '.join([count, *options])}).dequeue()")
+    return lines, names, index
+
+
+_CONVERT = "convert_to_tensor"
+
+
+def _gathered(names: list[str], index: str, at: ast.AST, draft: Draft) -> list[str]:
+    return [f"{draft.tf(at).common('gather')}({name}, {index})" for name in names]
+
+
+def _gather_single(producer: QueueCall, columns: list[ast.expr], target: ast.expr, draft: Draft) -> None:
+    lines, names, index = _index_lines(producer, columns, draft)
+    parts = ", ".join(_gathered(names, index, target, draft))
+    is_unpacked = isinstance(target, ast.Tuple | ast.List) and len(names) > 1
+    draft.rewrite(statement_of(target), [*lines, f"{draft.line(target)} = {parts if is_unpacked else f'[{parts}]'}"])
+
+
+def _column_of(item: ast.expr, target: ast.expr, aliases: list[ast.stmt]) -> int | None:
+    """Which of the producer's tensors an expression is, through plain aliases."""
+    name = item.value if isinstance(item, ast.Subscript) else item
+    bindings = reaching(name) if isinstance(name, ast.Name) else []
+    if len(bindings) != 1:
+        return None
+    source = bindings[0].node
+    if isinstance(item, ast.Subscript):
+        index = getattr(item.slice, "value", None)
+        return index if source is target and isinstance(index, int) else None
+    if isinstance(target, ast.Tuple | ast.List) and parent(source) is target:
+        return [*map(id, target.elts)].index(id(source))
+    value = assigned_value(source)
+    if value is None or not isinstance(parent(source), ast.Assign):
+        return None
+    aliases.append(statement_of(source))
+    return _column_of(value, target, aliases)
+
+
+def _gather_batches(producer: QueueCall, columns: list[ast.expr], target: ast.expr, draft: Draft) -> bool:
+    steps = [step(node) for node in reachable([producer.node])[1:]]
+    plans: dict[ast.Call, list[int]] = {}
+    aliases: list[ast.stmt] = []
+    for call in {item.call for item in steps if item.use is Use.BATCHES and item.call}:
+        if called(call) not in ("tf.train.batch", "tf.train.shuffle_batch") or function_of(call) is not function_of(
+            target
+        ):
+            return False
+        batcher = queue_call(call)
+        if {"enqueue_many", "shapes", "dynamic_pad"} & set(batcher.arguments):
+            return False
+        is_whole = isinstance(batcher.first, ast.Name) and [b.node for b in reaching(batcher.first)] == [target]
+        found = (
+            list(range(len(columns)))
+            if is_whole
+            else [_column_of(i, target, aliases) for i in getattr(batcher.first, "elts", ())]
+        )
+        plans[call] = [index for index in found if index is not None and index < len(columns)]
+        if not found or len(plans[call]) < len(found):
+            return False
+    if not plans or any(item.call not in plans and item.statement not in aliases for item in steps):
+        return False
+    last, own = max(map(position, plans)), [statement_of(target), *aliases]
+    for column in columns:
+        for binding in all_bindings(column.id, column) if isinstance(column, ast.Name) else ():
+            if position(column) < position(binding.node) < last and statement_of(binding.node) not in [
+                *own,
+                *map(statement_of, plans),
+            ]:
+                return False
+    lines, names, index = _index_lines(producer, columns, draft)
+    draft.rewrite(statement_of(target), lines)
+    for alias in aliases:
+        draft.delete(alias)
+    indices = draft.name(target, "indices", "row_indices")
+    for call, chosen in plans.items():
+        draft.substitute(queue_call(call).first, f"[{index}]")
+        line = f"{indices} = {draft.line(call)}"
+        parts = _gathered([names[number] for number in chosen], indices, call, draft)
+        is_unpacked = isinstance(plain_target(call), ast.Tuple)
+        draft.substitute(call, ", ".join(parts) if len(parts) == 1 or is_unpacked else f"[{', '.join(parts)}]")
+        draft.restate(statement_of(call), [line])
+    return True

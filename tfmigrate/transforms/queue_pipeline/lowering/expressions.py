@@ -1,0 +1,101 @@
+"""Gives examples a name of their own where they come in."""
+
+from __future__ import annotations
+
+import ast
+
+from tfmigrate.analysis.flow import assigned_value, reaching, reads_of
+from tfmigrate.analysis.names import called
+from tfmigrate.analysis.paths import is_evaluated_once
+from tfmigrate.analysis.project import code
+from tfmigrate.analysis.scopes import is_builtin
+from tfmigrate.analysis.structure import structure
+from tfmigrate.analysis.tree import dotted, parent, statement_of
+from tfmigrate.editing.draft import Draft
+from tfmigrate.tfapi.queues import BATCHERS, SLICE_PRODUCER
+from tfmigrate.transforms.queue_pipeline.calls import queue_call
+from tfmigrate.transforms.queue_pipeline.entries import plain_target
+from tfmigrate.transforms.queue_pipeline.readers import is_read
+from tfmigrate.transforms.queue_pipeline.trace import Trace, Use
+
+
+def name_nested_entries(trace: Trace, draft: Draft) -> bool:
+    """`f(queue.dequeue())` becomes `element = queue.dequeue()` and `f(element)`."""
+    calls = [node for item in trace.steps(Use.RETURNS) for node in item.onward]
+    for node in (*trace.starts, *calls):
+        if node in trace.feeding and isinstance(node, ast.Call) and not plain_target(node) and is_evaluated_once(node):
+            _name(node, node in trace.taps and is_read(node), draft)
+            return True
+    return False
+
+
+def _name(node: ast.Call, is_pair: bool, draft: Draft) -> None:
+    use, statement = parent(node), statement_of(node)
+    index = getattr(use.slice, "value", None) if isinstance(use, ast.Subscript) else None
+    only_item = (is_pair and index == 1) or (
+        index == 0 and called(node) == SLICE_PRODUCER and structure(node).length == 1
+    )
+    if use and only_item:
+        direct = plain_target(use)
+        name = direct.id if isinstance(direct, ast.Name) else draft.name(node, "value" if is_pair else "element")
+        line = f"{draft.name(node, '_', 'key')}, {name} = {code(node)}" if is_pair else f"{name}, = {code(node)}"
+        if isinstance(direct, ast.Name):
+            draft.rewrite(statement, [line])
+            return
+        draft.substitute(use, name)
+    else:
+        name = draft.name(node, "example" if structure(node).kind != "tensor" else "element")
+        line = f"{name} = {draft.line(node)}"
+        draft.substitute(node, name)
+    draft.add(statement, [line])
+
+
+def batch_dict_whole(trace: Trace, draft: Draft) -> bool:
+    """Batchers take dicts, so `names, values = zip(*d.items())` and `dict(zip(names, batch))` are not needed."""
+    for item in trace.steps(Use.BATCHES):
+        tensors = (
+            queue_call(item.call).arguments.get("tensors") if item.call and called(item.call) in BATCHERS else None
+        )
+        bindings = reaching(tensors) if isinstance(tensors, ast.Name) else []
+        pair = parent(bindings[0].node) if len(bindings) == 1 else None
+        if (
+            not isinstance(pair, ast.Tuple)
+            or len(pair.elts) != 2
+            or (table := _split_dict(assigned_value(pair))) is None
+        ):
+            continue
+        rebuilds = [parent(parent(read) or read) for read in reads_of(pair.elts[0])]
+        batchers = [parent(read) for read in reads_of(pair.elts[1])]
+        results = [plain_target(call) for call in batchers if call and called(call) in BATCHERS]
+        uses = {read for result in results if isinstance(result, ast.Name) for read in reads_of(result)}
+        zips = [
+            call.args[0]
+            for call in rebuilds
+            if isinstance(call, ast.Call) and is_builtin(call.func, "dict") and call.args
+        ]
+        values = [
+            call.args[1]
+            for call in zips
+            if isinstance(call, ast.Call) and is_builtin(call.func, "zip") and len(call.args) == 2
+        ]
+        if len(values) == len(rebuilds) and set(values) == uses and len(results) == len(batchers) and all(results):
+            draft.delete(statement_of(pair))
+            for read in reads_of(pair.elts[1]):
+                draft.substitute(read, table)
+            for rebuild, value in zip(rebuilds, values, strict=True):
+                draft.substitute(rebuild or value, code(value))
+            return True
+    return False
+
+
+def _split_dict(value: ast.expr | None) -> str | None:
+    """The `d` of `zip(*d.items())`."""
+    if isinstance(value, ast.Call) and is_builtin(value.func, "zip") and len(value.args) == 1:
+        items = getattr(value.args[0], "value", None)
+        if (
+            isinstance(value.args[0], ast.Starred)
+            and isinstance(items, ast.Call)
+            and isinstance(items.func, ast.Attribute)
+        ):
+            return dotted(items.func.value) if items.func.attr in ("items", "iteritems") else None
+    return None

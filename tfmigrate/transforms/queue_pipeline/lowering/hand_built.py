@@ -1,0 +1,127 @@
+"""A queue with one QueueRunner and one dequeue is a batcher written by hand."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, field
+
+from tfmigrate.analysis.arguments import argument
+from tfmigrate.analysis.flow import reads_of, sole_value
+from tfmigrate.analysis.names import called
+from tfmigrate.analysis.paths import always_precedes, repeats_without
+from tfmigrate.analysis.structure import literal_items, structure
+from tfmigrate.analysis.tree import call_of, find, function_of, is_within, last_name, parent, statement_of
+from tfmigrate.editing.draft import Draft
+from tfmigrate.tfapi.queues import QUEUES
+from tfmigrate.transforms.queue_pipeline.calls import queue_call
+from tfmigrate.transforms.queue_pipeline.entries import plain_target
+from tfmigrate.transforms.queue_pipeline.job import MACHINERY
+from tfmigrate.transforms.queue_pipeline.readers import is_valid_at
+from tfmigrate.transforms.queue_pipeline.trace import Trace, Use
+
+
+@dataclass
+class QueueUses:
+    """What is done with a queue that lives in one local variable."""
+
+    methods: dict[str, list[ast.Call]] = field(default_factory=dict)
+    runners: list[ast.Call] = field(default_factory=list)
+    others: list[ast.AST] = field(default_factory=list)
+
+    def named(self, *prefixes: str) -> list[ast.Call]:
+        return [call for name, calls in self.methods.items() if name.startswith(prefixes) for call in calls]
+
+
+def uses_of(queue: ast.Call) -> QueueUses:
+    uses, target = QueueUses(), plain_target(queue)
+    for read in reads_of(target) if isinstance(target, ast.Name) else [queue]:
+        above = parent(read)
+        call = parent(above) if isinstance(above, ast.keyword) else above
+        if isinstance(above, ast.Attribute) and (method := call_of(above)):
+            uses.methods.setdefault(above.attr, []).append(method)
+        elif isinstance(call, ast.Call) and called(call) == "tf.train.QueueRunner":
+            uses.runners.append(call)
+        else:
+            uses.others.append(read)
+    return uses
+
+
+def replace_hand_built_queue(trace: Trace, draft: Draft) -> bool:
+    for item in trace.steps(Use.BATCHES):
+        if item.call and isinstance(item.call.func, ast.Attribute) and not called(item.call):
+            queue = sole_value(item.call.func.value)
+            if isinstance(queue, ast.Call) and called(queue) in QUEUES and write_as_batcher(queue, draft):
+                return True
+    return False
+
+
+def write_as_batcher(node: ast.Call, draft: Draft) -> bool:
+    uses, queue = uses_of(node), queue_call(node)
+    puts, takes = uses.named("enqueue"), uses.named("dequeue")
+    if uses.others or (len(puts), len(takes), len(uses.runners)) != (1, 1, 1) or len(uses.methods) != 2:
+        return False
+    put, take, runner = puts[0], takes[0], uses.runners[0]
+    plumbing, values, size = _plumbing(put, runner), argument(put, 0, "vals"), argument(take, 0, "n")
+    is_single = last_name(take.func) == "dequeue"
+    if not plumbing or values is None or "names" in queue.arguments or repeats_without(take, node):
+        return False
+    if function_of(take) is not function_of(node) or not all(
+        always_precedes(s, take) or always_precedes(statement_of(take), s) for s in plumbing
+    ):
+        return False
+    if not all(is_valid_at(value, take) for value in (values, *queue.arguments.values())):
+        return False
+    if is_single and (queue.name != "tf.FIFOQueue" or last_name(put.func) != "enqueue" or "shapes" in queue.arguments):
+        return False
+    items = literal_items(values)
+    if items is None and structure(values).kind != "tensor":
+        return False
+    listed = [draft.line(item) for item in items or [values]]
+    if is_single:
+        draft.substitute(take, listed[0] if len(listed) == 1 else f"[{', '.join(listed)}]")
+    elif size:
+        options: dict[str, str] = {
+            name: draft.line(queue.arguments[name])
+            for name in ("capacity", "min_after_dequeue", "seed")
+            if name in queue.arguments
+        }
+        if shapes := queue.arguments.get("shapes"):
+            given = literal_items(shapes)
+            if given is None or len(given) != len(listed) or any(isinstance(shape, ast.Constant) for shape in given):
+                return False
+            options["shapes"] = draft.line(shapes)
+        flags = {"enqueue_many": last_name(put.func) == "enqueue_many", "dynamic_pad": "Padding" in queue.name}
+        flags["allow_smaller_final_batch"] = last_name(take.func) == "dequeue_up_to"
+        options |= {name: "True" for name, is_on in flags.items() if is_on}
+        if threads := _thread_count(runner, take):
+            options["num_threads"] = draft.line(threads)
+        batcher = draft.tf(take).v1("train.shuffle_batch" if "Shuffle" in queue.name else "train.batch")
+        draft.substitute(
+            take,
+            f"{batcher}([{', '.join(listed)}], {draft.line(size)}, "
+            f"{', '.join(f'{k}={v}' for k, v in options.items())})",
+        )
+    for statement in {statement_of(node), *plumbing}:
+        draft.delete(statement, MACHINERY)
+    return True
+
+
+def _plumbing(put: ast.Call, runner: ast.Call) -> list[ast.stmt]:
+    """The statements that make the enqueue op and register its runner, if they do nothing else."""
+    ops = argument(runner, 1, "enqueue_ops")
+    listed = ops.left if isinstance(ops, ast.BinOp) and isinstance(ops.op, ast.Mult) else ops
+    if not isinstance(listed, ast.List) or {sole_value(item) for item in listed.elts} != {put}:
+        return []
+    if not is_within(put, runner) and not all(is_within(read, runner) for read in reads_of(plain_target(put) or put)):
+        return []
+    holder = plain_target(runner)
+    registrations = [parent(mention) for mention in (reads_of(holder) if holder else [runner])]
+    if len(registrations) != 1 or called(registrations[0] or runner) != "tf.train.add_queue_runner":
+        return []
+    return [statement_of(node) for node in (put, runner, *filter(None, registrations))]
+
+
+def _thread_count(runner: ast.Call, take: ast.Call) -> ast.expr | None:
+    ops = argument(runner, 1, "enqueue_ops")
+    count = ops.right if isinstance(ops, ast.BinOp) else None
+    return count if count and (is_valid_at(count, take) or not find(count, ast.Name)) else None

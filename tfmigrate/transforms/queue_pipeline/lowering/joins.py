@@ -1,0 +1,143 @@
+"""A join over identical per-thread branches is one branch run by several threads."""
+
+from __future__ import annotations
+
+import ast
+
+from tfmigrate.analysis.flow import assigned_value, reaching, reads_of, sole_value
+from tfmigrate.analysis.names import called
+from tfmigrate.analysis.project import code
+from tfmigrate.analysis.scopes import is_builtin
+from tfmigrate.analysis.structure import literal_items
+from tfmigrate.analysis.tree import block_of, find, is_within, parent, position, statement_of, walk
+from tfmigrate.editing.draft import Draft
+from tfmigrate.editing.fix import Span
+from tfmigrate.editing.layout import reindent
+from tfmigrate.editing.statements import Blocked, lines_of
+from tfmigrate.editing.style import indent_of
+from tfmigrate.transforms.queue_pipeline.calls import QueueCall, constant_values, queue_call
+from tfmigrate.transforms.queue_pipeline.captures import conduct_of
+from tfmigrate.transforms.queue_pipeline.readers import INTERLEAVE, is_read, is_valid_at
+from tfmigrate.transforms.queue_pipeline.trace import Trace, Use
+
+_ADVICE = "Only a join whose branches are built alike, by one loop or comprehension over `range`, is translated."
+
+
+def collapse_join(trace: Trace, draft: Draft) -> bool:
+    joins = [
+        item.call for item in trace.steps(Use.BATCHES) if item.call and (called(item.call) or "").endswith("_join")
+    ]
+    if not joins:
+        return False
+    first = queue_call(joins[0])
+    branches = first.first
+    sharing = [
+        call
+        for call in joins
+        if isinstance(branches, ast.Name) and sole_value(queue_call(call).first) is sole_value(branches)
+    ]
+    value, count = sole_value(branches), None
+    if isinstance(branches, ast.List | ast.Tuple) and len(items := literal_items(branches) or []) == 1:
+        tensors = draft.line(items[0])
+    elif isinstance(value, ast.ListComp) and len(value.generators) == 1 and not value.generators[0].ifs:
+        count = _thread_count(value.generators[0].iter, value.generators[0].target)
+        _share_files(trace, draft, value.elt, count)
+        tensors = draft.line(value.elt)
+        if isinstance(branches, ast.Name):
+            _require_only_joined(branches, sharing, None)
+            tensors = draft.name(branches, "example")
+            draft.rewrite(statement_of(value), [f"{tensors} = {draft.line(value.elt)}"])
+    elif isinstance(branches, ast.Name) and isinstance(value, ast.List) and not value.elts:
+        tensors, count = _unroll(trace, draft, branches, sharing)
+    else:
+        raise Blocked("join-branches", branches, _ADVICE)
+    for call in sharing or [first.node]:
+        _write_batcher(draft, queue_call(call), tensors, count)
+    return True
+
+
+def _thread_count(over: ast.expr, variable: ast.expr) -> ast.expr:
+    if not (isinstance(over, ast.Call) and is_builtin(over.func, "range", "xrange") and len(over.args) == 1):
+        raise Blocked("join-branches", over, _ADVICE)
+    for read in reads_of(variable):
+        raise Blocked("join-branches", read, "Each thread's branch depends on its number. Build them all alike.")
+    return over.args[0]
+
+
+def _require_only_joined(branches: ast.Name, joins: list[ast.Call], append: ast.AST | None) -> None:
+    for read in (read for binding in reaching(branches) for read in reads_of(binding.node)):
+        if not any(is_within(read, allowed) for allowed in (*joins, append) if allowed):
+            raise Blocked("join-branches", read, "The list of branches is also used here. Use it only in the join.")
+
+
+def _unroll(trace: Trace, draft: Draft, branches: ast.Name, joins: list[ast.Call]) -> tuple[str, ast.expr]:
+    target = reaching(branches)[0].node
+    append = next(
+        (statement_of(read) for read in reads_of(target) if getattr(parent(read), "attr", "") == "append"), None
+    )
+    loop = parent(append) if append else None
+    if not isinstance(loop, ast.For) or not isinstance(append, ast.Expr) or loop.orelse or append is not loop.body[-1]:
+        raise Blocked("join-branches", branches, _ADVICE)
+    assert isinstance(append.value, ast.Call)
+    count = _thread_count(loop.iter, loop.target)
+    _require_only_joined(branches, joins, append)
+    for node in walk(loop):
+        is_carried = isinstance(node, ast.Name) and any(
+            is_within(b.node, loop)
+            and (position(b.node) > position(node) or statement_of(b.node) is statement_of(node))
+            and not isinstance(parent(b.node), ast.comprehension)
+            and not isinstance(b.node, ast.arg)
+            for b in (
+                reaching(node) if isinstance(node.ctx, ast.Load) or isinstance(parent(node), ast.AugAssign) else ()
+            )
+        )
+        is_collected = (
+            isinstance(node, ast.Attribute) and node.attr in ("append", "extend") and not is_within(node, append)
+        )
+        if is_collected and isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+            is_collected = not all(is_within(binding.node, loop) for binding in reaching(node.value))
+        if is_carried or is_collected or isinstance(node, ast.Break | ast.Continue):
+            raise Blocked(
+                "join-branches", node, "This makes each thread's branch depend on the others. Build them all alike."
+            )
+    _share_files(trace, draft, loop, count)
+    example, whole = append.value.args[0], lines_of(loop)
+    is_inline = all(block_of(statement_of(j)) is block_of(loop) and is_valid_at(example, j) for j in joins)
+    tensors = draft.line(example) if is_inline else draft.name(loop, "example")
+    start = lines_of(loop.body[0], comments=True).start
+    body = draft.text(Span(whole.path, start, lines_of(append).start))
+    text = reindent(body, indent_of(append), indent_of(loop))
+    draft.cut(loop, whole)
+    draft.insert(loop, text + f"{indent_of(loop)}{tensors} = {draft.line(example)}\n" * (not is_inline))
+    if assigned_value(target):
+        draft.delete(statement_of(target))
+    return tensors, count
+
+
+def _share_files(trace: Trace, draft: Draft, branch: ast.AST, count: ast.expr) -> None:
+    """Where each branch had a reader of its own, that many files were open at once."""
+    built = set(conduct_of([branch]).nodes)
+    for tap in trace.taps:
+        if tap in built and is_read(tap):
+            values = constant_values(count)
+            readers = (
+                code(count) if is_valid_at(count, tap) else str(values[0]) if values and len(values) == 1 else None
+            )
+            if readers is None:
+                draft.note("Files are now read one after another, where each thread had one open.", safe=False)
+            else:
+                draft.substitute(tap, f"{draft.line(tap)[:-1].rstrip(', ')}, {INTERLEAVE}={readers})")
+    if conduct_of([branch]).has_seeded_ops:
+        draft.note("The threads' copies of a seeded random op drew the same numbers, and now there is one copy.")
+
+
+def _write_batcher(draft: Draft, join: QueueCall, tensors: str, count: ast.expr | None) -> None:
+    if not isinstance(join.node.func, ast.Attribute):
+        function = draft.tf(join.node).v1(join.name.removeprefix("tf."))
+    else:
+        function = code(join.node.func)
+    options = {name: draft.line(value) for name, value in join.arguments.items() if name != "tensors_list"}
+    if count is not None and (is_valid_at(count, join.node) or not find(count, ast.Name)):
+        options["num_threads"] = draft.line(count)
+    given = ", ".join([tensors, *(f"{name}={value}" for name, value in options.items())])
+    draft.substitute(join.node, f"{function.removesuffix('_join')}({given})")

@@ -1,0 +1,115 @@
+"""Where several streams meet: side by side, or as the two sides of a switch."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import replace
+
+from tfmigrate.analysis.arguments import argument
+from tfmigrate.analysis.flow import assigned_value, reaching, reads_of, sole_value
+from tfmigrate.analysis.names import called
+from tfmigrate.analysis.structure import structure
+from tfmigrate.analysis.tree import find, position
+from tfmigrate.editing.statements import Blocked
+from tfmigrate.transforms.queue_pipeline.captures import Trait, traits
+from tfmigrate.transforms.queue_pipeline.entries import local_nodes, plain_target, whole_value_stream
+from tfmigrate.transforms.queue_pipeline.job import Job
+from tfmigrate.transforms.queue_pipeline.mapping import Result, apply_steps, map_to
+from tfmigrate.transforms.queue_pipeline.stream import Place, Stream
+
+
+def zip_streams(job: Job, streams: list[Stream], statement: ast.stmt) -> Stream:
+    """One run of the batcher took one element from each queue."""
+    if any(stream.switch for stream in streams):
+        raise Blocked("switch", statement, "A switched input is combined with another here. Switch both together.")
+    if len({name for stream in streams for name in stream.given}) < sum(len(stream.given) for stream in streams):
+        raise Blocked("tangled-code", statement, "Two inputs that meet here use the same variable. Give each its own.")
+    parameters, prelude, parts = [], [], []
+    for stream in streams:
+        first = stream.parameters[0]
+        if first.startswith("*") or not stream.is_tuple:
+            parameters.append(first.lstrip("*"))
+        else:
+            parameters.append(job.draft.name(statement, f"{stream.parameters[-1].strip('_')}_parts"))
+            prelude.append(f"{Result(stream.parameters, True).text} = {parameters[-1]}")
+        prelude += stream.prelude
+        zipper = job.draft.tf(statement).common("data.Dataset.zip")
+        parts.append(f"{zipper}(({', '.join(stream.zipped)}))" if stream.zipped else stream.datasets[0])
+    pending = sorted((item for stream in streams for item in stream.pending), key=position)
+    return replace(
+        streams[0],
+        parameters=parameters,
+        is_tuple=True,
+        prelude=prelude,
+        zipped=parts,
+        pending=pending,
+        deferred=[root for stream in streams for root in stream.deferred],
+        bystanders=sorted({item for stream in streams for item in stream.bystanders} - set(pending), key=position),
+        nodes={node for stream in streams for node in stream.nodes},
+        since=max((stream.since for stream in streams), key=position),
+        variables=[name for stream in streams for name in stream.variables],
+        given=[name for stream in streams for name in stream.given],
+    )
+
+
+def switch_streams(job: Job, statement: ast.stmt, streams: list[Stream]) -> Stream | None:
+    """`tf.cond(fed, lambda: a, lambda: b)` between two producers. The choice moves behind the batcher."""
+    choice = getattr(statement, "value", None)
+    if len(streams) != 2 or not isinstance(choice, ast.Call) or called(choice) != "tf.cond":
+        return None
+    test, target = argument(choice, 0, "pred"), plain_target(choice)
+    branches = [argument(choice, 1, "true_fn", "fn1"), argument(choice, 2, "false_fn", "fn2")]
+    values = [branch.body for branch in branches if isinstance(branch, ast.Lambda)]
+    if test is None or set(traits(test)) != {Trait.PLACEHOLDER}:
+        return None
+    owners = [[s for s in streams if any(name in s.nodes for name in find(value, ast.Name))] for value in values]
+    if target is None or [len(found) for found in owners] != [1, 1] or owners[0][0] is owners[1][0]:
+        raise Blocked("switch", choice, "Write this switch as `tf.cond(test, lambda: first, lambda: second)`.")
+    draft, sides, lines = job.draft, [found[0] for found in owners], []
+    for side, value in zip(sides, values, strict=True):
+        items = value.elts if isinstance(value, ast.Tuple | ast.List) else [value]
+        result = Result([draft.line(item) for item in items], len(items) > 1, [value])
+        lines += apply_steps(side, map_to(job, side, result, Place(statement)), statement)
+    is_default = called(traits(test)[Trait.PLACEHOLDER]) == "tf.placeholder_with_default"
+    draft.note("The fed value now picks the data, and the other side does not advance.")
+    if is_default:
+        draft.note("Until now the feed was ignored, and the default always picked the data.", safe=False)
+    if _data_of(values[0]) == _data_of(values[1]):
+        draft.note("Both sides of the switch are built from the same data. Check whether that is meant.")
+    picker = draft.line(test)
+    if not isinstance(test, ast.Name) or any(position(b.node) > position(statement) for b in reaching(test)):
+        picker = draft.name(statement, "use_first")
+        lines.append(f"{picker} = {draft.line(test)}")
+    if lines:
+        draft.rewrite(statement, lines)
+    else:
+        draft.delete(statement)
+    names = target.elts if isinstance(target, ast.Tuple | ast.List) else [target]
+    nodes = local_nodes([read for name in names for read in reads_of(name)])
+    if isinstance(target, ast.Name):
+        shape = structure(values[0])
+        if shape.is_sequence and (shape.length or 0) < 2:
+            raise Blocked("switch", choice, "`tf.cond` unwraps a list of one. Switch between the tensors themselves.")
+        stream = whole_value_stream("", target, shape, nodes, statement)
+    else:
+        spelled = [draft.line(name) for name in names]
+        stream = Stream([], spelled, nodes, statement, list(spelled), is_tuple=True)
+    stream.datasets, stream.switch = [side.datasets[0] for side in sides], picker
+    return stream
+
+
+def _data_of(value: ast.expr) -> str:
+    """The input of the producer behind one side, with plain aliases and conversions looked through."""
+    first = find(value, ast.Name)[0]
+    sources = [assigned_value(binding.node) for binding in reaching(first)]
+    made = sources[0] if sources and isinstance(sources[0], ast.Call) and sources[0].args else None
+    if not isinstance(made, ast.Call):
+        return ast.dump(value)
+    parts = []
+    for item in getattr(made.args[0], "elts", [made.args[0]]):
+        inner = sole_value(item)
+        is_converted = (
+            isinstance(inner, ast.Call) and called(inner) in ("tf.convert_to_tensor", "tf.constant") and inner.args
+        )
+        parts.append(ast.dump(inner.args[0] if is_converted and isinstance(inner, ast.Call) else item))
+    return " ".join(parts)

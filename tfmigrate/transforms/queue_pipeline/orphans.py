@@ -1,0 +1,116 @@
+"""Batchers and queues that no producer feeds."""
+
+from __future__ import annotations
+
+import ast
+
+from tfmigrate.analysis.flow import sole_value
+from tfmigrate.analysis.names import called
+from tfmigrate.analysis.paths import is_evaluated_once, repeats_without
+from tfmigrate.analysis.project import module_of
+from tfmigrate.analysis.structure import literal_items
+from tfmigrate.analysis.tree import dotted, function_of, last_name, parent, statement_of
+from tfmigrate.analysis.values import stores
+from tfmigrate.editing.draft import Draft
+from tfmigrate.editing.statements import Blocked
+from tfmigrate.tfapi.queues import BATCHERS, PREFETCH_QUEUE
+from tfmigrate.transforms.queue_pipeline.calls import queue_call
+from tfmigrate.transforms.queue_pipeline.captures import Trait, is_fully_known, traits
+from tfmigrate.transforms.queue_pipeline.feeders import replace_feeder
+from tfmigrate.transforms.queue_pipeline.job import MACHINERY
+from tfmigrate.transforms.queue_pipeline.lowering.hand_built import uses_of, write_as_batcher
+from tfmigrate.transforms.queue_pipeline.readers import is_valid_at
+
+
+def is_input_queue(queue: ast.Call, fed_by_producers: set[ast.Call]) -> bool:
+    """Whether data from outside the graph goes through it. A replay buffer or a work channel is left alone."""
+    holder = next(iter(getattr(parent(queue), "targets", ())), None)
+    module = module_of(queue)
+    methods = [
+        call
+        for call in module.calls_named("enqueue", "enqueue_many", "dequeue_many", "dequeue_up_to")
+        if isinstance(call.func, ast.Attribute)
+    ]
+    own = [call for call in methods if holder in stores(call.func.value)]  # type: ignore[attr-defined]
+    puts = [call for call in own if (last_name(call.func) or "").startswith("enqueue") and call.args]
+    if not puts or len(puts) == len(own) or fed_by_producers.intersection(puts):
+        return False
+    found = {trait for put in puts for trait in traits(put.args[0])}
+    return found <= {Trait.PLACEHOLDER} and (b"Thread" in module.source.data or b"QueueRunner" in module.source.data)
+
+
+def migrate_orphan(seed: ast.Call, draft: Draft) -> None:
+    """Draft either the whole migration, or a producer for the compiler to go on from."""
+    if called(seed) == PREFETCH_QUEUE:
+        _remove_prefetch_queue(seed, draft)
+    elif called(seed) in BATCHERS:
+        _give_producer(seed, draft)
+    elif uses_of(seed).runners:
+        if not write_as_batcher(seed, draft):
+            why = "Only a queue with one registered QueueRunner and one dequeue, in the same function, is translated."
+            raise Blocked("hand-built-queue", seed, why)
+    else:
+        replace_feeder(seed, draft)
+
+
+def _give_producer(node: ast.Call, draft: Draft) -> None:
+    """With `enqueue_many`, a batcher goes through constant arrays row by row, for ever."""
+    batcher = queue_call(node)
+    tensors = batcher.first
+    items = literal_items(tensors) if isinstance(tensors, ast.List | ast.Tuple) else None
+    found = traits(tensors)
+    if found:
+        trait, maker = next(iter(found.items()))
+        why = f"This batcher is fed by {trait.value}, not by a producer. Build a dataset of that source by hand."
+        raise Blocked("no-producer", maker, why)
+    if batcher.flag("enqueue_many") is not True or not items or "tensors" not in batcher.arguments:
+        raise Blocked(
+            "no-producer", tensors, "No producer that feeds this batcher was found. Run tfmigrate on its whole project."
+        )
+    if not is_evaluated_once(node) or not all(map(is_fully_known, items)):
+        raise Blocked(
+            "no-producer",
+            tensors,
+            "It is not known whether these are constant arrays. Slice them into a dataset if so.",
+        )
+    names = [draft.name(node, f"{(dotted(item) or 'column').rpartition('.')[2]}_row") for item in items]
+    producer = (
+        f"{draft.tf(node).v1('train.slice_input_producer')}([{', '.join(map(draft.line, items))}], shuffle=False)"
+    )
+    options = [
+        f"{name}={draft.line(value)}"
+        for name, value in batcher.arguments.items()
+        if name not in ("tensors", "enqueue_many")
+    ]
+    draft.substitute(node, f"{draft.line(node.func)}([{', '.join(names)}], {', '.join(options)})")
+    draft.add(statement_of(node), [f"{', '.join(names)}{',' * (len(names) == 1)} = {producer}"])
+
+
+def _remove_prefetch_queue(queue: ast.Call, draft: Draft) -> None:
+    """The dataset prefetches, so a queue behind it that is read in one place adds nothing."""
+    uses, tensors = uses_of(queue), queue.args[0] if queue.args else queue
+    takes = uses.methods.get("dequeue", [])
+    items = literal_items(tensors) if tensors is sole_value(tensors) else None
+    maker = traits(tensors).get(Trait.INPUT)
+    if maker is None or last_name(maker.func) != "get_next":
+        raise Blocked(
+            "prefetch-queue",
+            tensors,
+            "The batches in this queue do not come from a dataset yet. Migrate their pipeline first.",
+        )
+    if (
+        uses.others
+        or len(uses.methods) != 1
+        or len(takes) != 1
+        or not items
+        or function_of(takes[0]) is not function_of(queue)
+    ):
+        why = (
+            "Each `dequeue` of this queue gets batches of its own. "
+            "Call the iterator's `get_next` in each place instead."
+        )
+        raise Blocked("prefetch-queue", queue, why)
+    if repeats_without(takes[0], queue) or not is_valid_at(tensors, takes[0]):
+        raise Blocked("prefetch-queue", takes[0], "Call the iterator's `get_next` here instead.")
+    draft.delete(statement_of(queue), MACHINERY)
+    draft.substitute(takes[0], draft.line(items[0] if len(items) == 1 else tensors))

@@ -1,0 +1,230 @@
+"""Removes `start_queue_runners`, and the Coordinator with it, once no queue is left for them to serve."""
+
+from __future__ import annotations
+
+import ast
+import re
+import sys
+from collections.abc import Iterator
+
+from tfmigrate.analysis.arguments import argument
+from tfmigrate.analysis.flow import reaching, reads_of
+from tfmigrate.analysis.imports import imported_files, related_modules
+from tfmigrate.analysis.names import called, calls_to, qualified
+from tfmigrate.analysis.project import Module, code, module_of, remembered, span
+from tfmigrate.analysis.scopes import is_builtin
+from tfmigrate.analysis.tree import call_of, function_of, loops_around, parent, position, statement_of
+from tfmigrate.analysis.values import callers, origins
+from tfmigrate.editing.draft import Draft, line_edits
+from tfmigrate.editing.fix import Diagnostic, Edit, Fix, Span
+from tfmigrate.editing.layout import reindent
+from tfmigrate.editing.statements import lines_of
+from tfmigrate.editing.style import indent_of
+from tfmigrate.tfapi.queues import ADDS_RUNNERS, START_RUNNERS
+
+_OBSOLETE = re.compile(r"(?i)queue|coord|thread|runner|队列|线程")
+_LOADS_CODE = re.compile(r"imp\.load_\w+|importlib\..+|runpy\..+")
+_WITHOUT_QUEUES = {
+    *("tf", "numpy", "scipy", "matplotlib", "pylab", "PIL", "cv2", "skimage", "sklearn", "pandas", "six", "absl"),
+    *("tqdm", "h5py", "yaml", "imageio", "librosa", "seaborn", "keras", "easydict", "progressbar", "nltk", "IPython"),
+    *("cPickle", "cStringIO", "StringIO", "Queue", "urllib2", "Image", "requests", "click", "jieba", "mpl_toolkits"),
+    *sys.stdlib_module_names,
+}
+
+
+def check(module: Module) -> Iterator[Diagnostic]:
+    starts = calls_to(module, START_RUNNERS)
+    if not starts or _may_have_queues(module):
+        return
+    for start in starts:
+        draft = Draft(module.project, {})
+        if _is_graph_in_sight(start) and _remove(start, draft):
+            edits = line_edits(module.path, module.text, draft.texts()[module.path])
+            yield Diagnostic(span(start), "No queue is left for `start_queue_runners` to start.", Fix(edits))
+
+
+def _may_have_queues(module: Module) -> bool:
+    for related in related_modules(module):
+        if any(module.project.module(path) is None for path in imported_files(related.tree)):
+            return True
+        if any(related is module or _may_run(node) for node in _suspects(related.tree)):
+            return True
+    return False
+
+
+@remembered
+def _suspects(tree: ast.Module) -> list[ast.AST]:
+    """Code that adds a queue runner, or that is out of sight and may."""
+    module = module_of(tree)
+    found: list[ast.AST] = list(module.attributes_named("QUEUE_RUNNERS"))
+    found += [node for node in (*module.nodes(ast.Attribute), *module.nodes(ast.Name)) if _names_a_queue_maker(node)]
+    for call in module.nodes(ast.Call):
+        name = called(call)
+        if (name and (_LOADS_CODE.fullmatch(name) or name.partition(".")[0] not in _WITHOUT_QUEUES)) or is_builtin(
+            call.func, "exec", "execfile", "__import__"
+        ):
+            found.append(call)
+    return found
+
+
+def _names_a_queue_maker(node: ast.expr) -> bool:
+    if isinstance(parent(node), ast.Attribute) or not isinstance(getattr(node, "ctx", None), ast.Load):
+        return False
+    name = qualified(node) or ""
+    return (bool(ADDS_RUNNERS.fullmatch(name)) and not name.startswith("tf.python.")) or bool(
+        re.match(r"tf\.python\.(training|estimator)", name)
+    )
+
+
+def _may_run(node: ast.AST) -> bool:
+    """False only inside a plain function that nothing mentions."""
+    function = function_of(node)
+    if (
+        not isinstance(function, ast.FunctionDef)
+        or not isinstance(parent(function), ast.Module)
+        or function.decorator_list
+    ):
+        return True
+    known = callers(function)
+    return bool(known.calls or known.doubts)
+
+
+def _is_graph_in_sight(start: ast.Call) -> bool:
+    """A function that nobody is seen to call may be given, or find, a graph with queues."""
+    session = argument(start, 0, "sess")
+    if session and any(isinstance(origin, ast.arg) for origin in origins(session)):
+        return False
+    function = function_of(start)
+    if (
+        function is None
+        or callers(function).calls
+        or callers(function).doubts
+        or getattr(function, "name", "") == "main"
+    ):
+        return True
+    return any("get_next" in module.text for module in related_modules(module_of(start)))
+
+
+def _remove(start: ast.Call, draft: Draft) -> bool:
+    statement = statement_of(start)
+    threads = _local_target(start)
+    if parent(start) is not statement or not (isinstance(statement, ast.Expr) or threads):
+        return False
+    thread_uses = reads_of(threads) if threads else []
+    joins = [
+        join for read in thread_uses if (join := _method_statement(parent(read), "join")) and len(reaching(read)) == 1
+    ]
+    coordinator = _Coordinator(start, joins)
+    if len(joins) < len(thread_uses):
+        draft.substitute(start, "[]")
+    elif coordinator.is_idle():
+        coordinator.remove(draft)
+    else:
+        draft.delete(statement, _OBSOLETE)
+        for read in thread_uses:
+            draft.substitute(read, "[]")
+    return True
+
+
+def _local_target(value: ast.AST) -> ast.Name | None:
+    above = parent(value)
+    target = above.targets[0] if isinstance(above, ast.Assign) and len(above.targets) == 1 else None
+    return target if isinstance(target, ast.Name) else None
+
+
+def _method_statement(call: ast.AST | None, method: str) -> ast.stmt | None:
+    is_method = isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr == method
+    above = parent(call) if call and is_method else None
+    return above if isinstance(above, ast.Expr) else None
+
+
+class _Coordinator:
+    def __init__(self, start: ast.Call, joins: list[ast.stmt]) -> None:
+        self.start = start
+        self.statements = [statement_of(start)]
+        self.tests: list[ast.Call] = []
+        self.stops: list[ast.stmt] = []
+        self.is_needed = False
+        given = argument(start, 1, "coord")
+        bindings = reaching(given) if isinstance(given, ast.Name) else []
+        made = parent(bindings[0].node) if len(bindings) == 1 else None
+        if isinstance(made, ast.Assign) and called(made.value) == "tf.train.Coordinator" and _local_target(made.value):
+            self.statements.append(made)
+            for read in reads_of(bindings[0].node):
+                if read is not given:
+                    self._classify(read, joins)
+        self.is_needed |= any(join not in self.statements for join in joins)
+
+    def _classify(self, read: ast.Name, joins: list[ast.stmt]) -> None:
+        call = call_of(parent(read) or read)
+        stop, join = _method_statement(call, "request_stop"), _method_statement(call, "join")
+        if call is None or len(reaching(read)) != 1 or function_of(read) is not function_of(self.start):
+            self.is_needed = True
+        elif stop and not call.args and not call.keywords:
+            self.statements.append(stop)
+            self.stops.append(stop)
+        elif join and (join in joins or not (call.args or call.keywords)):
+            self.statements.append(join)
+        elif code(call.func).endswith(".should_stop") and _simplified(call) is not None:
+            self.tests.append(call)
+        else:
+            self.is_needed = True
+
+    def is_idle(self) -> bool:
+        """It only served the runners: no `request_stop` of the program's own can be seen by a `should_stop`."""
+        for stop in self.stops:
+            for test in self.tests:
+                shared = set(loops_around(stop)) & set(loops_around(test)) - set(loops_around(self.statements[1]))
+                if position(stop) < position(test) or shared:
+                    return False
+        return not self.is_needed
+
+    def remove(self, draft: Draft) -> None:
+        doomed = set(self.statements)
+        for test in self.tests:
+            node, text = _simplified(test) or (test, "")
+            if isinstance(node, ast.If):
+                draft.cut(node, lines_of(node))
+            else:
+                draft.substitute(node, text)
+        attempts = {above for statement in doomed if isinstance(above := parent(statement), ast.Try)}
+        emptied = [attempt for attempt in attempts if attempt.finalbody and doomed.issuperset(attempt.finalbody)]
+        for statement in doomed.difference(*(attempt.finalbody for attempt in emptied)):
+            draft.delete(statement, _OBSOLETE)
+        for attempt in sorted(emptied, key=position, reverse=True):
+            _remove_finally(attempt, draft)
+
+
+def _simplified(test: ast.Call) -> tuple[ast.AST, str] | None:
+    """What to replace, and with what, now that `should_stop()` is always false. An `if` is to be deleted."""
+    use = parent(test)
+    is_negated = isinstance(use, ast.UnaryOp) and isinstance(use.op, ast.Not)
+    term = use if is_negated and use else test
+    above = parent(term)
+    if is_negated and isinstance(above, ast.While):
+        return term, "True"
+    if not is_negated and isinstance(above, ast.If) and not above.orelse and code(above).startswith("if"):
+        return above, ""
+    if (
+        isinstance(above, ast.BoolOp)
+        and isinstance(above.op, ast.And) == is_negated
+        and isinstance(parent(above), ast.While | ast.If)
+    ):
+        others = [value for value in above.values if value is not term]
+        if len(others) == 1:
+            return above, code(others[0]) if "\n" not in code(others[0]) else f"({code(others[0])})"
+    return None
+
+
+def _remove_finally(attempt: ast.Try, draft: Draft) -> None:
+    text, whole = module_of(attempt).text, lines_of(attempt)
+    last = (attempt.orelse or (attempt.handlers[-1].body if attempt.handlers else attempt.body))[-1]
+    clause = text[lines_of(last).end : whole.end]
+    comments = [comment for comment in re.findall(r"#.*", clause) if not _OBSOLETE.search(comment)]
+    kept = "".join(f"{indent_of(attempt)}{comment}\n" for comment in comments)
+    if attempt.handlers:
+        draft.edit(Edit(whole.path, lines_of(last).end, whole.end, kept))
+        return
+    start = text.index("\n", whole.start) + 1
+    body = draft.absorb(Span(whole.path, start, lines_of(last).end))
+    draft.edit(Edit(whole.path, whole.start, whole.end, reindent(body, indent_of(last), indent_of(attempt)) + kept))
