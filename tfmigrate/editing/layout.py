@@ -84,6 +84,10 @@ def _opened(head: str, value: libcst.BaseExpression, tail: str, indent: str, uni
             return whole + "\n"
         items = [("", element.value) for element in value.elements]
         opener, closer = "[]" if isinstance(value, libcst.List) else "()"
+    elif isinstance(value, libcst.Dict) and not value.lpar:
+        pairs = [element for element in value.elements if isinstance(element, libcst.DictElement)]
+        items = [(f"{_code(pair.key)}: ", pair.value) for pair in pairs] * (len(pairs) == len(value.elements) > 1)
+        opener, closer = "{}"
     else:
         return whole + "\n"
     if not items:
