@@ -75,7 +75,12 @@ _METHODS = {
     Effect.CONSUMES: r"get_next(_as_optional)? | dequeue(_many|_up_to)? | read(_up_to)? | take_grad | unstage",
     Effect.CREATES_VARIABLES: r"minimize | apply_gradients | apply | add_weight | add_variable",
 }
-_METRICS = re.compile(r"tf\.(metrics\.[a-z]\w*|contrib\.(slim\.)?metrics\.(streaming_\w+|count|cohen_kappa|f1_score))")
+_METRICS = re.compile(
+    r"""tf\.(contrib\.(slim\.)?metrics\.(streaming_\w+|count|cohen_kappa|f1_score)|metrics\.(accuracy|auc|mean|
+    mean_(absolute_error|cosine_distance|iou|per_class_accuracy|relative_error|squared_error|tensor)|percentage_below|
+    root_mean_squared_error|(true|false)_(posi|nega)tives\w*|\w*(precision|recall)\w*|sensitivity_\w+|specificity_\w+))""",
+    re.VERBOSE,
+)
 
 
 def _matching(table: dict[Effect, str], name: str) -> Effect:

@@ -1,0 +1,173 @@
+"""Whether an expression would give the same value if it were evaluated earlier, and only once."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Collection, Sequence
+
+from tfmigrate.analysis.containers import changes
+from tfmigrate.analysis.execution import calls_during, calls_in_statement, may_run_during
+from tfmigrate.analysis.flow import assigned_value, reaching
+from tfmigrate.analysis.names import called, qualified
+from tfmigrate.analysis.purity import is_active_property, is_plain_library, is_pure_call
+from tfmigrate.analysis.scopes import is_builtin
+from tfmigrate.analysis.sessions import as_run, is_session
+from tfmigrate.analysis.tensors import is_tensor, trace
+from tfmigrate.analysis.tree import Function, call_of, children, is_within, last_name, parent, walk
+from tfmigrate.analysis.values import callees, classes_of, modules_that_see, origins, stores
+from tfmigrate.tfapi import graphs
+from tfmigrate.tfapi.effects import Effect, function_effects, method_effects
+
+_STATELESS_METHODS = (*graphs.ASSIGNS, "get_shape", "as_list", "get_next", "dequeue", "dequeue_many", "read_value")
+_CONTAINER_METHODS = ("items", "keys", "values", "get", "index", "count")
+_NOT_BUILDING = (
+    *("save", "restore", "export_meta_graph", "load", "add_summary", "add_run_metadata", "flush", "close", "append"),
+    *("should_stop", "request_stop", "get_operations", "as_graph_def", "get_tensor_by_name", "write"),
+)
+_IMPURE = ast.Lambda | ast.NamedExpr | ast.Yield | ast.YieldFrom | ast.Await | ast.GeneratorExp
+
+
+def first_varying(
+    node: ast.AST, region: Sequence[ast.AST], is_early: Callable[[ast.AST], bool], fixed: Collection[ast.AST] = ()
+) -> ast.AST | None:
+    """The first part of `node` that may change while `region` runs. None if all of it stays the same.
+
+    `is_early` says whether a binding is made before the region starts. Bindings in `fixed` count as unchanging, and
+    expressions in it are taken for graph nodes, which no method call changes.
+    """
+    pending = [node]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, ast.Name | ast.Attribute) and isinstance(part.ctx, ast.Load):
+            if qualified(part) and call_of(part):
+                continue
+            bound = stores(part) if isinstance(part, ast.Name) else stores_named(part)
+            bound = [store for store in bound if store not in fixed and not is_within(store, node)]
+            if any(may_run_during(store, region) or not is_early(store) for store in bound):
+                return part
+            if is_active_property(part) or _may_change(part, region):
+                return part
+            if not any(is_within(part, trusted) for trusted in fixed) and _may_be_worked_on(part, region):
+                return part
+        elif isinstance(part, _IMPURE) or (isinstance(part, ast.Call) and not _is_repeatable(part)):
+            return part
+        pending += reversed(children(part))
+    return None
+
+
+def stores_named(read: ast.Attribute) -> list[ast.AST]:
+    """By name alone, so that an object of unknown class is covered. A property stands for what it returns."""
+    getters = [store for store in stores(read) if isinstance(store, Function)]
+    names = {read.attr} | {node.attr for getter in getters for node in walk(getter) if isinstance(node, ast.Attribute)}
+    return [
+        node
+        for name in sorted(names)
+        for module in modules_that_see(read, name)
+        for node in module.attributes_named(name)
+        if not isinstance(node.ctx, ast.Load)
+    ]
+
+
+def _may_change(read: ast.Name | ast.Attribute, region: Sequence[ast.AST]) -> bool:
+    above = parent(read)
+    taken = above.attr if isinstance(above, ast.Attribute) else None
+    if isinstance(above, ast.Subscript) and above.value is read and isinstance(above.slice, ast.Constant):
+        taken = above.slice.value if isinstance(above.slice.value, str) else None
+    if is_tensor(read) and not isinstance(above, ast.Subscript):
+        return False
+    return any(
+        may_run_during(change.at, region) and (change.key is None or taken in (None, change.key))
+        for store in sources_of(read)
+        for change in changes(store)
+    )
+
+
+def _may_be_worked_on(read: ast.Name | ast.Attribute, region: Sequence[ast.AST]) -> bool:
+    """Whether the region calls a method of another library's object, as `next_batch` changes `epochs_completed`."""
+    if not stores(read) or any(map(classes_of, origins(read))) or is_tensor(read) or trace(read).nodes:
+        return False
+    for call in (call for part in region if not isinstance(part, Function) for call in calls_during(part)):
+        method = last_name(call.func)
+        if isinstance(call.func, ast.Attribute) and method not in _CONTAINER_METHODS and not is_pure_call(call):
+            holders = [node for node in walk(call.func.value) if isinstance(node, ast.Name | ast.Attribute)]
+            if not called(call) and any(not set(origins(holder)).isdisjoint(origins(read)) for holder in holders):
+                return True
+    return False
+
+
+def sources_of(read: ast.expr) -> list[ast.AST]:
+    """The bindings that may hold the object that `read` gives, or one that it is an item or a view of."""
+    found: list[ast.AST] = []
+    pending = [read]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Subscript):
+            pending.append(node.value)
+        elif isinstance(node, ast.Call) and is_builtin(node.func, "zip", "enumerate"):
+            pending += node.args
+        elif isinstance(node, ast.Call) and last_name(node.func) in ("reshape", "ravel", "squeeze", "asarray", "items"):
+            pending += node.args[:1] if called(node) else [getattr(node.func, "value", node.func)]
+        elif isinstance(node, ast.Name | ast.Attribute):
+            for store in stores(node):
+                if store not in found and isinstance(store, ast.Name | ast.Attribute | ast.arg):
+                    found.append(store)
+                    pending += filter(None, [assigned_value(store) or iterated(store)])
+                    if isinstance(store, ast.arg):
+                        holders = [parent(origin) for origin in origins(store)]
+                        found += [t for h in holders if isinstance(h, ast.Assign) for t in h.targets if t not in found]
+    return [store for store in found if isinstance(store, ast.Name | ast.Attribute | ast.arg)]
+
+
+def iterated(target: ast.AST) -> ast.expr | None:
+    """What a loop takes `target` from: for `a` in `for a, b in zip(x, y)`, `x`. For a counter, `enumerate` itself."""
+    above = parent(target)
+    if isinstance(above, ast.For | ast.comprehension):
+        return above.iter if above.target is target else None
+    whole = iterated(above) if isinstance(above, ast.Tuple | ast.List) else None
+    if isinstance(whole, ast.Call) and above and not any(isinstance(arg, ast.Starred) for arg in whole.args):
+        index = children(above).index(target)
+        if is_builtin(whole.func, "zip") and index < len(whole.args):
+            return whole.args[index]
+        if is_builtin(whole.func, "enumerate") and whole.args:
+            return whole.args[0] if index else whole.func
+    return whole
+
+
+def _is_repeatable(call: ast.Call) -> bool:
+    name = called(call) or ""
+    if graphs.is_plain_op(name):
+        # Each new op with a fixed seed starts its stream again; one op would carry on.
+        seeded = any(keyword.arg in ("seed", None) for keyword in call.keywords) or len(call.args) > 4
+        return not (function_effects(name) & Effect.DRAWS and seeded)
+    if name in graphs.COLLECTION_READERS or name.removeprefix("tf.") in (*graphs.ASSIGNS, "variables_initializer"):
+        return True
+    if isinstance(call.func, ast.Attribute) and not name and not callees(call):
+        return call.func.attr in (*_STATELESS_METHODS, *_CONTAINER_METHODS) or is_pure_call(call)
+    return is_pure_call(call) or is_builtin(call.func, "zip", "enumerate", "list", "tuple", "sorted")
+
+
+def reads_collections(node: ast.AST) -> bool:
+    return any(called(inner) in graphs.COLLECTION_READERS for inner in walk(node))
+
+
+def graph_growth(region: Sequence[ast.stmt]) -> tuple[ast.Call | None, ast.Call | None]:
+    """A call in the region that adds variables or summaries, or starts a new graph; and one that may."""
+    doubt = None
+    for call in (call for statement in region for call in calls_in_statement(statement)):
+        name, method = called(call), last_name(call.func) or ""
+        if name:
+            adds = function_effects(name) & (Effect.CREATES_VARIABLES | Effect.SUMMARIZES)
+            if adds or name in graphs.GRAPH_RESETS or "add_to_collection" in name:
+                return call, None
+            unseen = graphs.is_opaque(name) or not (name.startswith("tf.") or is_plain_library(name))
+        elif callees(call) or as_run(call) or is_pure_call(call):
+            unseen = False
+        elif isinstance(call.func, ast.Attribute):
+            if method_effects(method) & Effect.CREATES_VARIABLES and trace(call.func.value).nodes:
+                return call, None
+            is_known = method in (*_NOT_BUILDING, *_STATELESS_METHODS) or is_session(call.func.value)
+            unseen = not is_known and not trace(call.func.value).is_python
+        else:
+            unseen = not (isinstance(call.func, ast.Name) and not reaching(call.func))
+        doubt = doubt or (call if unseen else None)
+    return None, doubt

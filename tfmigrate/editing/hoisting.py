@@ -1,0 +1,286 @@
+"""Places where graph nodes can be built once: before a loop, or at the end of a constructor."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import cast
+
+from tfmigrate.analysis.containers import changes
+from tfmigrate.analysis.execution import calls_during, is_unconditional, may_run_during
+from tfmigrate.analysis.flow import may_be_unbound, reaching
+from tfmigrate.analysis.invariance import first_varying, stores_named
+from tfmigrate.analysis.names import called, qualified
+from tfmigrate.analysis.project import module_of, span
+from tfmigrate.analysis.scopes import is_builtin, owner, scope, scope_around
+from tfmigrate.analysis.sessions import contexts_around, finalizers, graph_context, is_session, makers
+from tfmigrate.analysis.tensors import trace
+from tfmigrate.analysis.tree import (
+    Comprehension,
+    Loop,
+    ancestors,
+    block_of,
+    call_of,
+    find,
+    function_of,
+    is_within,
+    last_name,
+    loops_around,
+    parent,
+    position,
+    statement_of,
+    walk,
+)
+from tfmigrate.analysis.values import callers, is_self, modules_that_see, origins, stores
+from tfmigrate.editing.fix import Edit
+from tfmigrate.editing.statements import Blocked, formatted, lines_of
+from tfmigrate.editing.style import fresh_name, indent_of
+from tfmigrate.tfapi.graphs import STATIC_ATTRIBUTES
+
+
+@dataclass(frozen=True)
+class BeforeLoop:
+    anchor: ast.stmt
+    """The loop's statement, or an earlier one that finalizes the graph."""
+    loop: ast.stmt
+
+    @property
+    def region(self) -> list[ast.stmt]:
+        """The statements that run from here to the end of the loop."""
+        start, end = position(self.anchor), position(self.loop)
+        inside = walk(scope_around(self.loop).node, into_functions=False) if start < end else ()
+        between = [node for node in inside if isinstance(node, ast.stmt) and start <= position(node) < end]
+        return [*(node for node in between if not is_within(self.loop, node)), self.loop]
+
+    def varying(self, node: ast.AST, fixed: Collection[ast.AST] = ()) -> ast.AST | None:
+        def is_early(store: ast.AST) -> bool:
+            is_local = scope_around(store) is scope_around(self.loop)
+            return not (is_local and position(self.anchor) <= position(store) < position(self.loop))
+
+        return first_varying(node, self.region, is_early, fixed)
+
+    def missing(self, node: ast.AST, fixed: Collection[ast.AST] = ()) -> ast.AST | None:
+        """A part of `node` that may not exist yet, or be None, where the loop would never have reached it."""
+        guarded = any(isinstance(a, ast.If | ast.IfExp) and is_within(a, self.loop) for a in ancestors(node))
+        for part in _reads(node):
+            if any(store in fixed or is_within(store, node) for store in stores(part)):
+                continue
+            if isinstance(part, ast.Name) and owner(part.id, part) is scope_around(self.loop):
+                if may_be_unbound(part):
+                    return part
+            elif stores(part) and not any(_always_runs(s) if guarded else is_unconditional(s) for s in stores(part)):
+                return part
+            if _may_be_none(part):
+                return part
+        return None
+
+    def name(self, *wishes: str) -> str:
+        return fresh_name(self.anchor, *wishes)
+
+    def insert(self, text: str) -> Edit:
+        start = lines_of(self.anchor, comments=True).start
+        return Edit(module_of(self.anchor).path, start, start, text)
+
+    def lines(self, lines: Sequence[str]) -> str:
+        return formatted(lines, self.anchor)
+
+
+@dataclass(frozen=True)
+class EndOfInit:
+    anchor: ast.stmt
+    """The last statement of `__init__`, or of the graph's `with` block that ends it."""
+    init: ast.FunctionDef
+
+    @property
+    def region(self) -> list[ast.stmt]:
+        return []
+
+    def varying(self, node: ast.AST, fixed: Collection[ast.AST] = ()) -> ast.AST | None:
+        """Only `self`'s attributes can be read here, and only those that nothing but construction sets."""
+        home = cast("ast.ClassDef", parent(self.init))
+        methods = [method for method in home.body if isinstance(method, ast.FunctionDef)]
+        later = [statement for method in methods if not self._constructs(method) for statement in method.body]
+        for part in _reads(node):
+            found = stores(part)
+            if isinstance(part, ast.Name):
+                if not all(is_within(store, node) or _is_self_named(store, self.init) for store in found):
+                    return part
+            elif _is_on_self(part):
+                setters = [*found, *(store for store in stores_named(part) if not _is_on_self(store))]
+                setters += [
+                    change.at for store in found if isinstance(store, ast.Attribute) for change in changes(store)
+                ]
+                if not found or not all(self._constructs(function_of(setter)) for setter in setters):
+                    return part
+            elif not call_of(part) and not trace(part).nodes and part.attr not in STATIC_ATTRIBUTES:
+                # A setting of another object, which its owner may change at any time.
+                return part
+        return first_varying(node, later, lambda store: True, fixed)
+
+    def missing(self, node: ast.AST, fixed: Collection[ast.AST] = ()) -> ast.AST | None:
+        for part in filter(_is_on_self, _reads(node)):
+            if _may_be_none(part) or not any(map(_always_runs, stores(part))):
+                return part
+        return None
+
+    def _constructs(self, function: ast.AST | None, depth: int = 0) -> bool:
+        if function is self.init or not isinstance(function, ast.FunctionDef) or depth > 4:
+            return function is self.init
+        calls = callers(function).calls
+        return bool(calls) and all(self._constructs(function_of(call), depth + 1) for call in calls)
+
+    def name(self, *wishes: str) -> str:
+        project = module_of(self.init).project
+        taken: set[str] = project.memo.setdefault(("reserved attributes", self.init), set())
+        numbered = (f"{wishes[-1]}_{number}" for number in range(2, 1000))
+        in_use = set(scope(cast("ast.ClassDef", parent(self.init))).bindings)
+        for name in (f"_{wish}" for wish in (*wishes, *numbered)):
+            if name not in taken | in_use and not any(
+                m.attributes_named(name) for m in modules_that_see(self.init, name)
+            ):
+                taken.add(name)
+                break
+        return f"{self.init.args.args[0].arg}.{name}"
+
+    def insert(self, text: str) -> Edit:
+        end = lines_of(self.anchor).end
+        return Edit(module_of(self.anchor).path, end, end, text)
+
+    def lines(self, lines: Sequence[str]) -> str:
+        return formatted(lines, self.anchor, indent_of(self.anchor))
+
+
+Place = BeforeLoop | EndOfInit
+
+
+def before_loop(node: ast.AST, loop: Loop | Comprehension) -> BeforeLoop:
+    """The place for what `node` builds in `loop`. Raises Blocked where there is none."""
+    statement = statement_of(loop)
+    if statement is not loop and [around for around in loops_around(loop) if is_within(around, statement)]:
+        raise Blocked("no-place", loop, "No statement can go before this loop. Write it as a `for` statement.")
+    anchor = statement
+    for call in finalizers(node):
+        if scope_around(call) is not scope_around(statement):
+            if _precedes(call, statement):
+                raise _finalized(call)
+        elif position(call) < position(anchor):
+            anchor = statement_of(call)
+            while not is_unconditional(anchor, _common_ancestor(anchor, statement)):
+                anchor = next(above for above in ancestors(anchor) if isinstance(above, ast.stmt))
+            if not is_within(statement, _common_ancestor(anchor, statement)) or _in_other_branch(anchor, statement):
+                raise _finalized(call)
+        elif is_within(call, statement):
+            raise _finalized(call)
+    here, there = contexts_around(node), contexts_around(anchor)
+    for item in [*(i for i in here if i not in there), *(i for i in there if i not in here)]:
+        if not _is_neutral(item) and not (item in there and item is graph_context(anchor)):
+            why = "What is built inside this `with` block may differ from what is built outside it. Move it by hand."
+            raise Blocked("inside-with", item.context_expr, why)
+    return BeforeLoop(anchor, statement)
+
+
+def end_of_init(node: ast.AST) -> EndOfInit | None:
+    """The end of the constructor of the class whose method holds `node`, if nodes can still be built there."""
+    method = function_of(node)
+    home = parent(method) if method else None
+    if not isinstance(home, ast.ClassDef) or not all(map(_is_neutral_here, contexts_around(node))):
+        return None
+    init = next((b.node for b in reversed(scope(home).bindings.get("__init__", []))), None)
+    if not isinstance(init, ast.FunctionDef) or init is method or not init.args.args or scope(home).owns("__slots__"):
+        return None
+    if find(init, ast.Return, into_functions=False) or may_run_during(node, init.body):
+        return None
+    if any(may_run_during(call, init.body) for call in finalizers(node)):
+        return None
+    anchor = init.body[-1]
+    while isinstance(anchor, ast.With) and graph_context(anchor.body[-1]) in anchor.items:
+        anchor = anchor.body[-1]
+    return EndOfInit(anchor, init) if all(map(_is_neutral_here, contexts_around(anchor))) else None
+
+
+def seed_notes(at: ast.AST) -> list[str]:
+    if not re.search(r"set_random_seed|random\.set_seed", module_of(at).text):
+        return []
+    return ["Under the graph seed, random ops that are built later draw different numbers."]
+
+
+def _finalized(call: ast.Call) -> Blocked:
+    return Blocked(
+        "graph-finalized", call, "This finalizes the graph. Build the op before it, and pass it to the loop."
+    )
+
+
+def _precedes(finalizer: ast.Call, loop: ast.stmt) -> bool:
+    """For a finalizer in another scope: whether it may have run by the time that the loop does."""
+    home = function_of(finalizer)
+    if home is None or may_run_during(loop, home.body if isinstance(home.body, list) else []):
+        return True
+    # It may be called first by the loop's own scope, or by any function that leads to the loop.
+    scopes = [scope_around(loop).node]
+    for current in scopes:
+        if finalizer in calls_during(current):
+            return True
+        known = callers(current).calls if isinstance(current, ast.FunctionDef) else []
+        scopes += [node for call in known if (node := scope_around(call).node) not in scopes]
+    return False
+
+
+def _common_ancestor(one: ast.AST, other: ast.AST) -> ast.AST:
+    return next(above for above in ancestors(one) if is_within(other, above))
+
+
+def _in_other_branch(anchor: ast.stmt, loop: ast.stmt) -> bool:
+    common = _common_ancestor(anchor, loop)
+    tops = [next(n for n in (node, *ancestors(node)) if parent(n) is common) for node in (anchor, loop)]
+    return not all(isinstance(top, ast.stmt) for top in tops) or tops[1] not in block_of(cast("ast.stmt", tops[0]))
+
+
+def _is_neutral(item: ast.withitem) -> bool:
+    """Whether the context leaves the default graph, device, scope and dependencies alone."""
+    context = item.context_expr
+    if not isinstance(context, ast.Call):
+        return False
+    if isinstance(context.func, ast.Attribute) and context.func.attr == "as_default":
+        return bool(is_session(context.func.value))
+    if is_session(context):
+        return all(isinstance(m, ast.Call) and "graph" not in [k.arg for k in m.keywords] for m in makers(context))
+    return is_builtin(context.func, "open") or (called(context) or "").startswith("tqdm.")
+
+
+def _is_neutral_here(item: ast.withitem) -> bool:
+    return _is_neutral(item) or last_name(getattr(item.context_expr, "func", item)) == "as_default"
+
+
+def _reads(node: ast.AST) -> list[ast.Name | ast.Attribute]:
+    loads = [n for n in walk(node) if isinstance(n, ast.Name | ast.Attribute) and isinstance(n.ctx, ast.Load)]
+    return [load for load in loads if not qualified(load)]
+
+
+def _may_be_none(read: ast.expr) -> bool:
+    return any(isinstance(origin, ast.Constant) and origin.value is None for origin in origins(read))
+
+
+def _is_self_named(store: ast.AST, init: ast.FunctionDef) -> bool:
+    return isinstance(store, ast.arg) and is_self(store) and store.arg == init.args.args[0].arg
+
+
+def _is_on_self(read: ast.AST) -> bool:
+    if not isinstance(read, ast.Attribute) or not isinstance(read.value, ast.Name):
+        return False
+    return any(isinstance(binding.node, ast.arg) and is_self(binding.node) for binding in reaching(read.value))
+
+
+def _always_runs(node: ast.AST, depth: int = 0) -> bool:
+    """Whether nothing guards it on the way from a constructor, or from the top of a function that nothing calls."""
+    function = function_of(node)
+    if not is_unconditional(node) or depth > 4:
+        return False
+    if not isinstance(function, ast.FunctionDef):
+        return True
+    if any(span(leave).start < span(node).start for leave in find(function, ast.Return, into_functions=False)):
+        return False
+    if function.name == "__init__" or isinstance(node, ast.arg | ast.Name):
+        return True
+    return any(_always_runs(call, depth + 1) for call in callers(function).calls)

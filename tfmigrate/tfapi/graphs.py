@@ -1,0 +1,87 @@
+"""TensorFlow's names for sessions, variables, collections and plain ops."""
+
+from __future__ import annotations
+
+import functools
+import re
+
+from tfmigrate.tfapi.effects import Effect, function_effects
+
+
+def _names(words: str) -> frozenset[str]:
+    return frozenset(f"tf.{word}" for word in words.split())
+
+
+PLAIN_SESSIONS = _names("Session InteractiveSession")
+MONITORED_SESSIONS = _names("train.MonitoredSession train.MonitoredTrainingSession train.SingularMonitoredSession")
+"""These run hooks around each call, and are never the default session."""
+SESSIONS = (
+    PLAIN_SESSIONS
+    | MONITORED_SESSIONS
+    | _names("get_default_session keras.backend.get_session python.client.session.Session")
+    | _names("python.debug.LocalCLIDebugWrapperSession python.debug.TensorBoardDebugWrapperSession")
+    | {"keras.backend.get_session"}
+)
+SUPERVISOR_SESSIONS = frozenset({"managed_session", "prepare_or_wait_for_session"})
+TEST_SESSIONS = frozenset({"test_session", "cached_session"})
+FINALIZERS = MONITORED_SESSIONS | _names("train.Supervisor")
+"""Making one of these finalizes the graph, and initialises the local variables."""
+GRAPH_RESETS = _names("Graph reset_default_graph keras.backend.clear_session") | {"keras.backend.clear_session"}
+
+VARIABLES = _names("Variable get_variable get_local_variable") | {
+    f"tf.{home}.{name}"
+    for home in ("train", "contrib.framework", "contrib.slim")
+    for name in ("get_global_step", "create_global_step", "get_or_create_global_step", "variable", "model_variable")
+}
+VARIABLE_LISTS = _names("trainable_variables global_variables all_variables local_variables model_variables")
+GLOBAL_INITIALIZERS = _names("global_variables_initializer initialize_all_variables initializers.global_variables")
+LOCAL_INITIALIZERS = _names("local_variables_initializer initialize_local_variables initializers.local_variables")
+MERGE_ALL = _names("summary.merge_all merge_all_summaries contrib.summary.all_summary_ops summary.all_v2_summary_ops")
+SAVER = "tf.train.Saver"
+COLLECTION_READERS = VARIABLE_LISTS | GLOBAL_INITIALIZERS | LOCAL_INITIALIZERS | MERGE_ALL | {SAVER}
+"""What these give depends on what the graph holds when they are called."""
+ASSIGNS = ("assign", "assign_add", "assign_sub")
+
+OPAQUE_METHODS = frozenset(
+    {"get_tensor_by_name", "get_operation_by_name", "get_operations", "as_graph_element", "get_collection"}
+)
+"""These give nodes that were built somewhere else."""
+STATIC_ATTRIBUTES = frozenset({"shape", "get_shape", "dtype", "name", "ndim", "size"})
+
+_NOT_NODES = re.compile(
+    r"""tf\.(app|flags|gfile|io\.gfile|logging|python_io|errors|examples|GraphKeys|compat|TensorShape|Dimension
+    |contrib\.learn\.(python\.learn\.)?datasets|keras\.(datasets|utils|preprocessing)|contrib\.training\.HParams
+    |python\.platform|train\.(latest_checkpoint|global_step|load_\w+|NewCheckpointReader|get_checkpoint_state)
+    |(u?int|b?float|complex)\d+|bool|string|double|newaxis|AUTO_REUSE)(\..+)?""",
+    re.VERBOSE,
+)
+_OPAQUE = re.compile(
+    r"""tf\.(import_graph_def|load_op_library|(\w+\.)*(import_meta_graph|load_model|get_total_loss|get_losses)
+    |saved_model\..+|estimator\..+|keras\.(applications|models\.model_from)\w*.*|contrib\.slim\.(nets|python)\..+
+    |contrib\.(?!(layers|slim|rnn|losses|metrics|framework|summary|(legacy_)?seq2seq|crf|distributions|learn)\b).+)""",
+    re.VERBOSE,
+)
+_OP = re.compile(r"tf\.((nn|math|image|linalg|strings|random|dtypes|signal|bitwise)\.)?[a-z]\w*")
+_NOT_PLAIN = re.compile(
+    r"""get_\w+|\w*placeholder\w*|\w*_scope|add_\w*(collections?|ops)|(reset|set|enable|disable|import|load)_\w+
+    |device|container|control_dependencies|colocate_with|executing_eagerly|function|\w+_initializer""",
+    re.VERBOSE,
+)
+
+
+def makes_nodes(name: str) -> bool:
+    """False for TensorFlow's flags, file tools, sample data and dtypes, and for other libraries."""
+    return name.startswith("tf.") and not _NOT_NODES.fullmatch(name)
+
+
+def is_opaque(name: str) -> bool:
+    """Whether the nodes that it gives may do things that its arguments do not show."""
+    return bool(_OPAQUE.fullmatch(name))
+
+
+@functools.cache
+def is_plain_op(name: str) -> bool:
+    """Whether the call only adds nodes that hold no state, apart from a random stream."""
+    plain = _OP.fullmatch(name) and not _NOT_PLAIN.fullmatch(name.rpartition(".")[2])
+    harmless = function_effects(name) in (Effect.NONE, Effect.DRAWS)
+    return bool(plain) and harmless and makes_nodes(name) and name not in COLLECTION_READERS
