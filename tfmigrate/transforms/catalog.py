@@ -65,12 +65,12 @@ RULES: tuple[Rule, ...] = (
     Rule(
         "hoist-assign",
         "Builds an in-loop assign once",
-        (rb"assign",),
+        (rb"assign(_add|_sub)?\s*\(|import.*assign", rb"\.run\b|\.eval\b"),
     ),
     Rule(
         "hoist-op",
         "Builds other loop-invariant graph nodes once",
-        (rb"\.run\b|\.eval\b|Saver",),
+        (rb"\.run\b|\.eval\b|Saver", rb"\b(for|while|self)\b"),
     ),
     Rule(
         "merge-runs",
@@ -80,7 +80,7 @@ RULES: tuple[Rule, ...] = (
     Rule(
         "init-local-variables",
         "Initialises the local variables of metrics and epoch counters",
-        (rb"global_variables_initializer|initialize_all_variables|metrics",),
+        (rb"global_variables_initializer|initialize_all_variables|initializers\.global_v|metrics|\.restore\b",),
     ),
     Rule(
         "flush-summaries",

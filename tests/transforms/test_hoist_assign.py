@@ -1,0 +1,240 @@
+import pytest
+
+from tests.tools import assert_refused, assert_silent, migrated
+from tests.transforms.session_tools import program, same_output
+
+RULE = "hoist-assign"
+REPORT = "\nprint(sess.run([w, rate]))\n"
+TWINS = """
+    online = [tf.Variable(1.0), tf.Variable([2.0, 3.0])]
+    target = [tf.Variable(0.0), tf.Variable([0.0, 0.0])]
+    learn = [v.assign(v * 2) for v in online]
+"""
+
+HOISTED = {
+    "named ops in one run": """
+        for i in range(3):
+            a = rate.assign(0.5 * i)  # slow down
+            b = tf.assign_sub(w, [i, 1])
+            print(sess.run([a, b]))
+    """,
+    "beside a written feed": """
+        for i in range(3):
+            print(sess.run([tf.assign(ref=rate, value=i / 7.0), peak], {x: [i, (i + 1)],}))
+    """,
+    "beside a named feed": """
+        for i in range(3):
+            print(sess.run([rate.assign(i / 7.0), peak], feed))
+    """,
+    "explicit session": """
+        for i in range(3):
+            print(rate.assign(i).eval(session=sess))
+    """,
+    "in a comprehension": """
+        print([sess.run(rate.assign(i)) for i in range(3)])
+    """,
+    "array changed afterwards": """
+        buffers = [np.ones(2, "f") for _ in range(40)]
+        for values in buffers:
+            sess.run(w.assign(values))
+            values += 1
+            print(sess.run(w))
+    """,
+    "array changed between passes": """
+        values = np.ones(2, "f")
+        for i in range(3):
+            values[0] = i
+            print(sess.run(w.assign(values)))
+    """,
+    "attribute changed by a helper": """
+        class Schedule:
+            value = 1.0
+            def advance(self):
+                self.value /= 2
+        schedule = Schedule()
+        for i in range(3):
+            schedule.advance()
+            print(sess.run(rate.assign(schedule.value)))
+    """,
+    "global changed by a helper": """
+        level = 1.0
+        def halve():
+            global level
+            level /= 2
+        for i in range(3):
+            halve()
+            print(sess.run(rate.assign(level)))
+    """,
+    "wrapped in a constant": """
+        for i in range(3):
+            print(sess.run(rate.assign(tf.constant(i, dtype=tf.float32))))
+    """,
+    "python draw": """
+        np.random.seed(0)
+        for i in range(3):
+            print(sess.run(rate.assign(np.random.rand())))
+    """,
+    "function called from a loop": """
+        def set_rate(session, variable, value):
+            session.run(tf.assign(variable, value))
+        for i in range(3):
+            set_rate(sess, rate, i)
+    """,
+    "slice of a variable": """
+        for i in range(3):
+            print(sess.run(w[0].assign(i)))
+    """,
+    "another graph": """
+        graph = tf.Graph()
+        with graph.as_default():
+            count = tf.Variable(0)
+        other = tf.Session(graph=graph)
+        for i in range(3):
+            print(other.run(count.assign(i)))
+    """,
+    "before a supervisor": """
+        with tf.Graph().as_default():
+            count = tf.Variable(0)
+            supervisor = tf.train.Supervisor()
+        with supervisor.managed_session() as managed:
+            managed.graph._unsafe_unfinalize()
+            for i in range(3):
+                print(managed.run(count.assign(i)))
+    """,
+    "copying a list": """
+        for step in range(3):
+            sess.run(learn)
+            for mine, theirs in zip(target, online):
+                sess.run(mine.assign(theirs))
+            print(sess.run(target))
+    """,
+    "copying a list in one run": """
+        for step in range(3):
+            sess.run(learn)
+            print(sess.run([tf.assign(mine, theirs) for mine, theirs in zip(target, online)]))
+    """,
+    "adding to a list": """
+        for step in range(3):
+            for variable, change in zip(target, [step, [step, 1]]):
+                print(sess.run(variable.assign_add(change)))
+    """,
+    "setting a list by index": """
+        for step in range(3):
+            values = [step, [step, 1]]
+            for index in range(len(target)):
+                sess.run(target[index].assign(values[index]))
+            print(sess.run(target))
+    """,
+    "setting a list in one run": """
+        for step in range(3):
+            sess.run([each.assign(value) for each, value in zip(target, [step, [step, 1]])])
+            print(sess.run(target))
+    """,
+    "methods of an agent": """
+        class Agent:
+            def __init__(self, sess):
+                self.sess = sess
+                self._build()
+            def _build(self):
+                self.online, self.target = online, target
+                self.steps = tf.Variable(0)
+            def sync(self):
+                self.sess.run([tf.assign(t, o) for t, o in zip(self.target, self.online)])
+            def count(self, n):
+                return self.sess.run(self.steps.assign_add(n))
+        agent = Agent(sess)
+        sess.run(agent.steps.initializer)
+        for step in range(3):
+            sess.run(learn)
+            agent.sync()
+            print(agent.count(step), sess.run(target))
+    """,
+}
+
+
+@pytest.mark.parametrize("shape", HOISTED)
+def test_same_results(tf1, shape):
+    code = same_output(tf1, program(HOISTED[shape], TWINS) + REPORT, RULE)
+    assert migrated(code, RULE).findings == []
+
+
+def test_fed_array_is_copied_before_it_changes(tf2):
+    code = same_output(tf2, program(HOISTED["array changed afterwards"]), RULE)
+    assert "np.array(values)" in code
+
+
+def test_unknown_value_is_unsafe():
+    source = program("import schedules\nfor i in range(3):\n    sess.run(rate.assign(schedules.at(i)))\n")
+    [finding] = migrated(source, RULE).findings
+    assert (finding.fix.safety, finding.applied) == ("unsafe", False)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "sess.run(rate.assign(1.0))",
+        "for i in range(3):\n    rate.assign(i)",
+        "for v in tf.global_variables():\n    sess.run(v.assign(np.zeros(v.shape)))",
+        "for i in range(3):\n    v = tf.Variable(0)\n    sess.run(v.assign(i))",
+        "for name in 'ab':\n    for v in tf.global_variables():\n        if v.name == name:\n"
+        "            sess.run(v.assign(0))",
+        "def fit():\n    v = tf.Variable(0)\n    sess.run(v.assign(1))\nfor i in range(3):\n    fit()",
+        "import pandas\nframe = pandas.DataFrame()\nfor i in range(3):\n    frame.assign(a=i).eval('a')",
+    ],
+)
+def test_left_alone(body):
+    assert_silent(program(body), RULE)
+
+
+@pytest.mark.parametrize(
+    ("cause", "body"),
+    [
+        ("tensor-value", "for i in range(3):\n    sess.run(w.assign(w * i))"),
+        ("tensor-value", "for i in range(3):\n    sess.run(w.assign(tf.random_uniform([2], seed=1)))"),
+        (
+            "tensor-value",
+            "import gym\nenv = gym.make()\nfor i in range(3):\n    env.step()\n    sess.run(w.assign(w * env.level))",
+        ),
+        (
+            "tensor-value",
+            "F = tf.flags.FLAGS\nfor i in range(3):\n    F.decay /= 2\n    sess.run(w.assign(w * F.decay))",
+        ),
+        ("op-used-elsewhere", "for i in range(3):\n    op = rate.assign(i)\n    sess.run(op)\n    print(op)"),
+        ("run-elsewhere", "for i in range(3):\n    op = rate.assign(i)\n    i += 1\n    sess.run(op)"),
+        ("unknown-feed", "def fit(feed):\n    for i in range(3):\n        sess.run(rate.assign(i), feed)"),
+        ("not-ready", "if w:\n    v = tf.Variable(0)\nfor i in range(3):\n    sess.run(v.assign_add(i))"),
+        (
+            "inside-with",
+            "for i in range(3):\n    with tf.control_dependencies([train]):\n        print(sess.run(rate.assign(i)))",
+        ),
+        (
+            "graph-finalized",
+            "sess.graph.finalize()\ndef fit():\n    for i in range(3):\n        print(sess.run(rate.assign(i)))",
+        ),
+        ("no-place", "def add(v, n):\n    sess.run(v.assign_add(n))\nfor i in range(3):\n    add(rate, i)"),
+        (
+            "unknown-variables",
+            "vs = [w]\nfor i in range(3):\n    for k in range(1):\n        sess.run(vs[k].assign_add([i, i]))",
+        ),
+    ],
+)
+def test_refused(cause, body):
+    assert_refused(program(body), RULE, cause)
+
+
+def test_setting_that_another_file_changes_is_not_frozen():
+    agent = program("""
+        class Agent:
+            def __init__(self):
+                self.w, self.decay = tf.Variable(1.0), 0.5
+            def shrink(self):
+                sess.run(self.w.assign(self.w * self.decay))
+    """)
+    main = "import agents\nagent = agents.Agent()\nfor i in range(3):\n    agent.shrink()\n"
+    assert migrated({"agents.py": agent, "main.py": main}, RULE).changed
+    assert_refused({"agents.py": agent, "main.py": main + "    agent.decay = i\n"}, RULE, "tensor-value")
+
+
+def test_load_never_drops_a_control_dependency():
+    body = "for i in range(3):\n    with tf.control_dependencies([train]):\n        sess.run(rate.assign(i))"
+    assert_refused(program(body), RULE, "inside-with")

@@ -1,0 +1,118 @@
+import pytest
+
+from tests.tools import assert_refused, assert_silent, migrated
+from tests.transforms.session_tools import program, same_output
+
+RULE = "hoist-op"
+
+HOISTED = {
+    "operators and slices": """
+        for i in range(3):
+            sess.run(train, feed)
+            print(sess.run([w * 2, w[0], -loss], feed))
+    """,
+    "chain in a branch of an inner loop": """
+        for epoch in range(2):
+            for i in range(2):
+                sess.run(train, feed)
+                if i:
+                    # relative to the largest
+                    share = out / peak
+                    total = tf.reduce_sum(share)
+                    print(total.eval(feed, sess), sess.run(share, feed))
+    """,
+    "initializer": """
+        for fold in range(2):
+            sess.run(tf.global_variables_initializer())
+            sess.run(train, feed)
+            print(sess.run(w))
+    """,
+    "iterator": """
+        iterator = tf.data.make_one_shot_iterator(tf.data.Dataset.range(9))
+        for i in range(3):
+            print(sess.run(iterator.get_next()))
+    """,
+    "merge_all": """
+        tf.summary.scalar("loss", loss)
+        for i in range(3):
+            merged = tf.summary.merge_all()
+            print(sess.run(merged, feed))
+    """,
+    "saver with a limit": """
+        import glob
+        for i in range(4):
+            tf.train.Saver(max_to_keep=2).save(sess, "./model", global_step=i)
+        print(sorted(glob.glob("*.index")))
+    """,
+    "method": """
+        class Model:
+            def __init__(self):
+                self.out = out
+            def predict(self, values):
+                return sess.run(tf.argmax(self.out), {x: values})
+        model = Model()
+        for values in np.eye(2):
+            print(model.predict(values))
+    """,
+}
+
+
+@pytest.mark.parametrize("shape", HOISTED)
+def test_same_results(tf1, shape):
+    code = same_output(tf1, program(HOISTED[shape]), RULE)
+    assert migrated(code, RULE).findings == []
+
+
+def test_two_draws_stay_two(tf1):
+    body = "for i in range(3):\n    a, b = sess.run([tf.random_normal([]), tf.random_normal([])])\n    print(a == b)"
+    same_output(tf1, program(body), RULE)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for i in range(3):\n    if FLAGS:\n        sess.run(tf.argmax(out, 1))",
+        "import layers\nfor i in range(3):\n    layers.grow()\n    sess.run(tf.global_variables_initializer())",
+    ],
+)
+def test_assumption_makes_it_unsafe(body):
+    [finding] = migrated(program("FLAGS = input()\n" + body), RULE).findings
+    assert finding.fix.safety == "unsafe"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "print(sess.run(w * 2))",
+        "for i in range(3):\n    out = tf.tanh(out)\nsess.run(out)",
+        "for i in range(3):\n    v = tf.Variable(i)\n    sess.run(tf.global_variables_initializer())",
+        "for i in range(3):\n    tf.reset_default_graph()\n    tf.Session().run(tf.constant(1))",
+        "for v in tf.global_variables():\n    print(sess.run(tf.shape(v)))",
+        "pair = [loss, peak]\nfor i in range(3):\n    print(sess.run(pair[0]), sess.run(pair + [w]))",
+        "for i in range(3):\n    sess.run(rate.assign(tf.sqrt(rate)))",
+        "for i in range(3):\n    sess.run(tf.data.Dataset.range(3).make_one_shot_iterator().initializer)",
+    ],
+)
+def test_left_alone(body):
+    assert_silent(program(body), RULE)
+
+
+@pytest.mark.parametrize(
+    ("cause", "body"),
+    [
+        ("depends-on-loop", "for i in range(3):\n    sess.run(tf.multiply(w, i))"),
+        ("depends-on-loop", "a = np.ones(2)\nfor i in range(3):\n    a[0] = i\n    sess.run(tf.add(w, a))"),
+        ("depends-on-loop", "a = [1]\nb = a\nfor i in range(3):\n    b.append(i)\n    sess.run(tf.constant(a))"),
+        ("depends-on-loop", "for i in range(3):\n    sess.run(tf.random_uniform([], seed=3))"),
+        ("name-reused", "for i in range(3):\n    out = tf.tanh(out)\n    sess.run(out)"),
+        ("not-ready", "if w:\n    z = w + 1\nfor i in range(3):\n    sess.run(tf.tanh(z))"),
+        ("op-kept", "kept = []\nfor i in range(3):\n    r = tf.random_normal([])\n    sess.run(r)\n    kept += [r]"),
+        ("inside-with", "for i in range(3):\n    with tf.device('/cpu:0'):\n        sess.run(tf.tanh(w))"),
+        (
+            "saver-history",
+            "for i in range(3):\n    s = tf.train.Saver()\n    for j in range(9):\n        s.save(sess, 'm', j)",
+        ),
+    ],
+)
+def test_refused(cause, body):
+    assert_refused(program(body), RULE, cause)

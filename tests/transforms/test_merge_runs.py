@@ -1,0 +1,156 @@
+import pytest
+
+from tests.tools import assert_silent, migrated
+from tests.transforms.session_tools import program, same_output
+
+RULE = "merge-runs"
+INPUT = """
+    number = tf.data.make_one_shot_iterator(tf.data.Dataset.range(50)).get_next()
+    double = number * 2
+    noise = tf.random_normal([])
+    keep = tf.placeholder(tf.float32)
+    dropped = tf.nn.dropout(out, keep_prob=keep)
+    total, largest = tf.reduce_sum(dropped), tf.reduce_max(dropped)
+"""
+
+MERGED = {
+    "results named like the tensors": """
+        for i in range(2):
+            print("{} {}".format(sess.run(loss, feed), sess.run(peak, feed)))
+    """,
+    "eval in a with block": """
+        with sess.as_default():
+            a = loss.eval(feed)
+            b = sess.run(peak, feed_dict=feed)
+        print(a, b)
+    """,
+    "eval in a function": """
+        def report():
+            return loss.eval(feed), peak.eval(feed)
+        with sess.as_default():
+            print(report())
+    """,
+    "result that shadows an earlier value": """
+        b = 7
+        a = sess.run(loss, feed)
+        print(a, b)
+        b = sess.run(peak, feed)
+        print(b)
+    """,
+    "across another feed": """
+        a = sess.run(loss, {x: [1, 2]})
+        b = sess.run(loss, {x: [3, 4]})
+        c, d = sess.run([peak, out], {x: [1, 2]})
+        print(a, b, c, d)
+    """,
+    "accumulated": """
+        sums, history = [0, 0], []
+        for i in range(2):
+            sums[0] += sess.run(loss, {x: [i, 1]})
+            history.append(sess.run(peak, {x: [i, 1]}))
+        print(sums, history)
+    """,
+    "dropout that keeps everything": """
+        a = sess.run(total, {x: [1, 2], keep: 1.0})
+        b = sess.run(largest, {x: [1, 2], keep: 1.0})
+        print(a, b)
+    """,
+    "an input beside a variable": """
+        for i in range(2):
+            print(sess.run(number), sess.run(w))
+    """,
+    "f-string": """
+        for i in range(2):
+            print(f"{sess.run(loss, feed):.2f} {sess.run(w)}")
+    """,
+    "returned from a builder beside its update": """
+        def build():
+            cost = tf.reduce_sum(out)
+            return {"step": tf.train.GradientDescentOptimizer(0.1).minimize(cost), "cost": cost, "top": peak}
+        ops = build()
+        sess.run(ops["step"], feed)
+        print(sess.run(ops["cost"], feed), sess.run(ops["top"], feed))
+    """,
+}
+
+
+@pytest.mark.parametrize("shape", MERGED)
+def test_same_results(tf1, shape):
+    source = program(MERGED[shape], INPUT)
+    code = same_output(tf1, source, RULE)
+    assert code.count(".run(") + code.count(".eval(") < source.count(".run(") + source.count(".eval(")
+
+
+def test_comments_survive():
+    body = "# first\na = sess.run(loss, feed)  # second\n# third\nb = sess.run(peak, feed)  # fourth\n"
+    code = migrated(program(body), RULE).code
+    assert all(f"# {word}" in code for word in ("first", "second", "third", "fourth"))
+    assert "a, b = sess.run([loss, peak], feed)" in code
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("a = sess.run(number)\nb = sess.run(double)", "different batch"),
+        ("a = sess.run(total, {keep: 0.5})\nb = sess.run(largest, {keep: 0.5})", "different random draw"),
+        ("with tf.train.MonitoredSession() as s:\n    a = s.run(loss, feed)\n    b = s.run(peak, feed)", "hooks"),
+        ("def report(s):\n    return s.run(loss, feed), s.run(peak, feed)", "Assumes that `s`"),
+    ],
+)
+def test_unsafe(body, words):
+    [finding] = migrated(program(body, INPUT), RULE).findings
+    assert finding.fix.safety == "unsafe"
+    assert words in " ".join([finding.message, *finding.fix.notes])
+
+
+@pytest.mark.parametrize(
+    ("graph", "body"),
+    [
+        ("", "a = sess.run(train, feed)\nb = sess.run(loss, feed)"),
+        ("", "a = sess.run(loss, feed)\nsess.run(train, feed)\nb = sess.run(peak, feed)"),
+        ("", "a = sess.run(out, feed)\nb = sess.run(peak, {x: a})"),
+        ("", "a = sess.run(loss, feed)\nif a:\n    b = sess.run(peak, feed)"),
+        ("", "a = sess.run(loss, feed)\nb = a and sess.run(peak, feed)"),
+        ("", "a = sess.run(loss, {x: np.random.rand(2)})\nb = sess.run(peak, {x: np.random.rand(2)})"),
+        ("", "v = [1, 2]\na = sess.run(loss, {x: v})\nv = [3, 4]\nb = sess.run(peak, {x: v})"),
+        ("", "v = [1, 2]\nf = {x: v}\na = sess.run(loss, f)\nv[0] = 3\nb = sess.run(peak, f)"),
+        ("", "v = np.ones(4)\nu = v[:2]\na = sess.run(loss, {x: u})\nv *= 2\nb = sess.run(peak, {x: u})"),
+        ("", "a = sess.run(loss, feed)\nfeed[x] = [3, 4]\nb = sess.run(peak, feed)"),
+        ("", "a = sess.run(loss, feed)\nw.load([0, 0], sess)\nb = sess.run(peak, feed)"),
+        ("", "a = sess.run(loss, {out: [1, 2]})\nb = sess.run(w)"),
+        ("", "other = tf.Session()\na = sess.run(loss, feed)\nb = other.run(peak, feed)"),
+        ("", "import time\na = sess.run(loss, feed)\nt = time.time()\nb = sess.run(peak, feed)"),
+        ("", "try:\n    print(sess.run(w, feed))\n    print(sess.run(loss, feed))\nexcept Exception:\n    pass"),
+        ("", "print(f'{sess.run(loss, feed)=} {sess.run(peak, feed)=}')"),
+        ("", "print(sess.run(w))\nprint(sess.run(rate))"),
+        (INPUT, "a = sess.run(noise)\nb = sess.run(noise)"),
+        (INPUT, "same = number\na = sess.run(number)\nb = sess.run(same)"),
+        (INPUT, "both = [number, double]\na = sess.run(both)\nb = sess.run(double)"),
+        (INPUT, "a = sess.run(w)\nb = sess.run(number)"),
+        ("z = tf.placeholder_with_default(1.0, [])\ny = z * 2\n", "a = sess.run(z, {z: 2})\nb = sess.run(y)"),
+        ("y = tf.Print(loss, [loss])\n", "a = sess.run(y, feed)\nb = sess.run(peak, feed)"),
+        ("y = tf.py_func(input, [], tf.string)\n", "a = sess.run(y, feed)\nb = sess.run(peak, feed)"),
+        ("y = tf.get_default_graph().get_tensor_by_name('y:0')\n", "a = sess.run(y)\nb = sess.run(w)"),
+        ("import nets\ny = nets.head(out)\n", "a = sess.run(y, feed)\nb = sess.run(peak, feed)"),
+        ("y = [loss]\ny.append(train)\n", "a = sess.run(y, feed)\nb = sess.run(peak, feed)"),
+        ("y = []\ndef fill(z):\n    z.append(train)\nfill(y)\ny.append(loss)\n", "a = sess.run(y)\nb = sess.run(w)"),
+        ("y = tf.cond(loss > 0, lambda: w.assign(out), lambda: w)\n", "a = sess.run(y)\nb = sess.run(w)"),
+        ("with tf.control_dependencies([train]):\n    y = loss + 0\n", "a = sess.run(y)\nb = sess.run(w)"),
+        (
+            "class M:\n    def build(self):\n        self.y = tf.identity(loss)\nm = M()\n"
+            "with tf.control_dependencies([train]):\n    m.build()\n",
+            "a = sess.run(m.y)\nb = sess.run(w)",
+        ),
+        (
+            "tf.add_to_collection('c', w.assign(out))\ny = tf.add_n(tf.get_collection('c'))\n",
+            "a = sess.run(y)\nb = sess.run(w)",
+        ),
+        (
+            "_, u = tf.metrics.mean(x)\ntf.summary.scalar('u', u)\ny = tf.summary.merge_all()\n",
+            "a = sess.run(y, feed)\nb = sess.run(peak, feed)",
+        ),
+        ("y = tf.contrib.layers.batch_norm(out, updates_collections=None)\n", "a = sess.run(y)\nb = sess.run(w)"),
+    ],
+)
+def test_left_alone(graph, body):
+    assert_silent(program(body, graph), RULE)

@@ -1,0 +1,237 @@
+"""Flushes a summary writer after the last write, where nothing else does."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tfmigrate.analysis.arguments import argument
+from tfmigrate.analysis.execution import calling_loops, is_unconditional
+from tfmigrate.analysis.flow import binding_at, may_be_unbound
+from tfmigrate.analysis.names import called, calls_to
+from tfmigrate.analysis.project import Module, code, module_of, span
+from tfmigrate.analysis.scopes import all_bindings, scope_around
+from tfmigrate.analysis.sessions import finalizers, is_monitored, makers, runs_in
+from tfmigrate.analysis.tensors import trace
+from tfmigrate.analysis.tree import (
+    Function,
+    Loop,
+    ancestors,
+    block_of,
+    call_of,
+    dotted,
+    find,
+    function_of,
+    is_within,
+    loops_around,
+    parent,
+    position,
+    statement_of,
+)
+from tfmigrate.analysis.values import callers, modules_that_see, origins, stores
+from tfmigrate.editing.fix import Diagnostic, Edit, Fix, Refusal
+from tfmigrate.editing.statements import Blocked, insert_after, operand, replace
+from tfmigrate.editing.style import indent_unit
+from tfmigrate.tfapi import graphs
+from tfmigrate.tfapi.effects import Effect, function_effects
+
+_FILE_WRITERS = ("tf.summary.FileWriter",)
+_RESOURCE_WRITERS = ("tf.summary.create_file_writer", "tf.contrib.summary.create_file_writer")
+_FLUSH_FUNCTIONS = ("tf.summary.flush", "tf.contrib.summary.flush")
+_MAX_CALL_DEPTH = 3
+
+
+@dataclass(frozen=True)
+class _Write:
+    call: ast.Call
+    writer: ast.expr
+    """An expression for the writer: a read at the call, or the target that it was stored in."""
+    session: ast.expr | None = None
+    """In graph mode, the session that must run the flush."""
+
+
+def check(module: Module) -> Iterator[Diagnostic]:
+    # Flushes for one place go in one at a time, each above the last.
+    for maker in reversed(calls_to(module, *_FILE_WRITERS, *_RESOURCE_WRITERS)):
+        target = _target_of(maker)
+        if target is None or argument(maker, None, "session"):
+            continue
+        writes = _writes(maker, target)
+        if not writes or _is_flushed(maker, writes):
+            continue
+        message = f"Nothing flushes `{code(target)}`, so its last points may never reach the disk."
+        try:
+            outcome: Fix | Refusal = Fix(_flushes(maker, writes))
+        except Blocked as blocked:
+            outcome = blocked.refusal
+        yield Diagnostic(span(maker), message, outcome)
+
+
+def _target_of(maker: ast.Call) -> ast.expr | None:
+    above = parent(maker)
+    above = parent(above) if isinstance(above, ast.IfExp) else above
+    return above.targets[0] if isinstance(above, ast.Assign) and dotted(above.targets[0]) else None
+
+
+def _method_calls(maker: ast.Call, *names: str) -> list[tuple[ast.Call, ast.expr]]:
+    """The calls of these methods on an object that may be the writer, each with that object."""
+    modules = dict.fromkeys(module for name in names for module in modules_that_see(maker, name))
+    calls = [call for module in modules for call in module.calls_named(*names)]
+    return [(c, c.func.value) for c in calls if isinstance(c.func, ast.Attribute) and maker in makers(c.func.value)]
+
+
+def _writes(maker: ast.Call, target: ast.expr) -> list[_Write]:
+    module = module_of(maker)
+    if called(maker) in _FILE_WRITERS:
+        return [_Write(call, writer) for call, writer in _method_calls(maker, "add_summary")]
+    if runs := [run for run in runs_in(module) if run.session and _writes_in_graph(run.fetch)]:
+        return [_Write(run.call, target, run.session) for run in runs]
+    if calls_to(module, *graphs.SESSIONS) or (called(maker) != _RESOURCE_WRITERS[0] and "eager" not in module.text):
+        return []
+    # Leaving `with writer.as_default()` flushes.
+    if not _method_calls(maker, "set_as_default") or len(module.calls_named("set_as_default")) > 1:
+        return []
+    calls = [call for call in module.nodes(ast.Call) if function_effects(called(call) or "") & Effect.SUMMARIZES]
+    scoped = [with_ for call in module.calls_named("as_default") if (with_ := statement_of(call))]
+    return [_Write(call, target) for call in calls if not any(is_within(call, with_) for with_ in scoped)]
+
+
+def _writes_in_graph(fetch: ast.expr) -> bool:
+    """Whether the run writes to a writer resource, and does not just return a summary."""
+    for node in trace(fetch).nodes:
+        name = called(node) or ""
+        if name.startswith("tf.contrib.summary.") and name not in (*_FLUSH_FUNCTIONS, *_RESOURCE_WRITERS):
+            return name.rpartition(".")[2] != "initialize"
+        if name in ("tf.summary.all_v2_summary_ops", "tf.summary.write"):
+            return True
+    return False
+
+
+def _is_flushed(maker: ast.Call, writes: list[_Write]) -> bool:
+    sessions = [write.session for write in writes if write.session]
+    flushes = [call for call, _ in _method_calls(maker, "flush", "close", "__exit__")]
+    flushes += calls_to(module_of(maker), *_FLUSH_FUNCTIONS)
+    if any(not (sessions and isinstance(parent(call), ast.Expr)) for call in flushes):
+        return True
+    # Closing the session flushes its writers.
+    made = [origin for session in sessions for origin in makers(session)]
+    if any(
+        isinstance(parent(o), ast.withitem) or (isinstance(o, ast.Call) and _method_calls(o, "close")) for o in made
+    ):
+        return True
+    items = module_of(maker).nodes(ast.withitem)
+    return any(maker in origins(item.context_expr) for item in items) or _may_be_flushed_unseen(maker)
+
+
+def _may_be_flushed_unseen(maker: ast.Call) -> bool:
+    """As in `for writer in (train, test): writer.close()`, or `atexit.register(writer.close)`."""
+    for name in ("flush", "close"):
+        for method in (node for module in modules_that_see(maker, name) for node in module.attributes_named(name)):
+            is_direct = call_of(method) and maker in makers(method.value)
+            if not is_direct and maker in trace(method.value).nodes and not called(call_of(method) or method):
+                return True
+    return False
+
+
+def _flushes(maker: ast.Call, writes: list[_Write]) -> list[Edit]:
+    ends = {_end(write.call, write, maker): write for write in writes}
+    edits: list[Edit] = []
+    for (statement, writer), write in ends.items():
+        if any(_comes_after(other, statement) for other, _ in ends):
+            continue
+        line = f"{writer}.flush()"
+        if write.session:
+            if is_monitored(write.session) or finalizers(statement):
+                why = "The graph is finalized. Build `writer.flush()` with the model, and run it after the last write."
+                raise Blocked("graph-finalized", write.session, why)
+            line = f"{operand(write.session)}.run({line})"
+            idle = [call for call, _ in _method_calls(maker, "flush") if _comes_after(statement_of(call), statement)]
+            if idle:
+                edits.append(replace(idle[0], line))
+                continue
+        is_made_above = scope_around(maker) is scope_around(statement) and is_unconditional(maker)
+        may_be_none = _may_be_none(write.writer) and not is_made_above
+        lines = [f"if {writer} is not None:", indent_unit(statement) + line] if may_be_none else [line]
+        edits.append(insert_after(statement, lines))
+    return list(dict.fromkeys(edits))
+
+
+def _may_be_none(writer: ast.expr) -> bool:
+    binding = binding_at(writer)
+    holders = [other.node for other in all_bindings(binding.name, writer)] if binding else [writer]
+    if isinstance(writer, ast.Attribute):
+        holders += stores(writer)
+    return any(getattr(origin, "value", 1) is None for holder in holders for origin in origins(holder))
+
+
+def _comes_after(later: ast.stmt, statement: ast.stmt) -> bool:
+    """Whether `later` follows `statement`, in its block or one around it."""
+    if scope_around(later) is not scope_around(statement) or position(later) <= position(statement):
+        return False
+    return any(is_within(statement, sibling) for sibling in block_of(later))
+
+
+def _end(call: ast.Call, write: _Write, maker: ast.Call, depth: int = 0) -> tuple[ast.stmt, str]:
+    """The statement that finishes writing, and the writer's name there."""
+    function = function_of(call)
+    is_step = function and not loops_around(call) and not is_within(maker, function) and _may_repeat(function)
+    outer = callers(function).calls if function and is_step and depth < _MAX_CALL_DEPTH else []
+    if len(outer) == 1 and _is_visible(write, outer[0]):
+        return _end(outer[0], write, maker, depth + 1)
+    if len(outer) == 1 and (target := _target_of(maker)) and not write.session:
+        stored = _Write(call, target)
+        if _is_visible(stored, outer[0]):
+            return _end(outer[0], stored, maker, depth + 1)
+    decorated = getattr(function, "decorator_list", None) and not write.session and called(maker) in _RESOURCE_WRITERS
+    if is_step or decorated or isinstance(function, ast.Lambda) or not _is_visible(write, call):
+        why = "There is no one place after the last of these writes. Call `flush()` on the writer when training ends."
+        raise Blocked("no-place", call, why)
+    statement = statement_of(call)
+    bindings = [maker, *(store for part in (write.writer, write.session) if part for store in stores(part))]
+    for above in ancestors(call):
+        if above is function or any(is_within(b, above) for b in bindings if not isinstance(above, ast.Try)):
+            break
+        if isinstance(above, Loop) or (isinstance(above, ast.Try) and isinstance(statement, Loop)):
+            statement = above
+    if isinstance(statement, ast.Return) or _never_ends(statement):
+        why = "Control does not go on after this. Call `flush()` on the writer in a `finally` clause around it."
+        raise Blocked("no-place", statement, why)
+    if not _is_bound(write.writer, statement):
+        raise Blocked("not-ready", maker, "The writer may not exist after the loop. Flush it where it does.")
+    return statement, code(write.writer)
+
+
+def _may_repeat(function: Function) -> bool:
+    return bool(calling_loops(function)) or (isinstance(parent(function), ast.ClassDef) and not callers(function).calls)
+
+
+def _never_ends(statement: ast.stmt) -> bool:
+    is_endless = isinstance(statement, ast.While) and isinstance(statement.test, ast.Constant)
+    return is_endless and not find(statement, ast.Break)
+
+
+def _is_visible(write: _Write, at: ast.AST) -> bool:
+    """Whether the code for the writer and the session means the same at `at`."""
+    for part in filter(None, [write.writer, write.session]):
+        if module_of(part) is not module_of(at):
+            return False
+        root = next(iter(find(part, ast.Name)), None)
+        if root is None or (not dotted(part) and scope_around(part) is not scope_around(at)):
+            return False
+        homes = [parent(method) if (method := function_of(node)) else None for node in (part, at)]
+        in_class = isinstance(homes[0], ast.ClassDef) and homes[0] is homes[1] and isinstance(part, ast.Attribute)
+        if all_bindings(root.id, root) != all_bindings(root.id, at) and not (in_class and all_bindings(root.id, at)):
+            return False
+    return True
+
+
+def _is_bound(writer: ast.expr, statement: ast.stmt) -> bool:
+    """A writer that is made only under a condition, and has no other value, may be missing after the loop."""
+    if isinstance(writer, ast.Name) and isinstance(writer.ctx, ast.Load) and may_be_unbound(writer):
+        return False
+    binding = binding_at(writer)
+    made = [b.node for b in all_bindings(binding.name, writer)] if binding else stores(writer) or [writer]
+    return len(made) > 1 or any(
+        is_unconditional(store) or any(is_within(statement, s) for s in block_of(statement_of(store))) for store in made
+    )

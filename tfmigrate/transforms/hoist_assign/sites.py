@@ -1,0 +1,142 @@
+"""Finding the assigns that a session runs, and what makes each one run again."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tfmigrate.analysis.arguments import argument, has_unpacking
+from tfmigrate.analysis.execution import calling_loops, calls_during, may_run_during
+from tfmigrate.analysis.flow import assigned_value, reaching, reads_of
+from tfmigrate.analysis.invariance import first_varying, iterated
+from tfmigrate.analysis.names import called
+from tfmigrate.analysis.project import Module
+from tfmigrate.analysis.sessions import Run, run_fetching
+from tfmigrate.analysis.tensors import trace
+from tfmigrate.analysis.tree import (
+    Comprehension,
+    Loop,
+    ancestors,
+    find,
+    function_of,
+    is_within,
+    last_name,
+    loops_around,
+    parent,
+    position,
+)
+from tfmigrate.analysis.values import callees, stores
+from tfmigrate.tfapi import graphs
+
+
+@dataclass(frozen=True)
+class Site:
+    call: ast.Call
+    target: ast.expr
+    value: ast.expr
+    run: Run
+    fetch: ast.expr
+    """What stands for the op in the run: the call itself, or the name that it was given."""
+    naming: ast.Assign | None = None
+    """The statement `name = call`."""
+
+    @property
+    def kind(self) -> str:
+        return last_name(self.call.func) or ""
+
+    @property
+    def payload(self) -> ast.expr:
+        """The value, without a `tf.constant(...)` around it that feeding makes needless."""
+        value = self.value
+        if isinstance(value, ast.Call) and called(value) in ("tf.constant", "tf.convert_to_tensor"):
+            is_plain = len(value.args) == 1 and all(keyword.arg == "dtype" for keyword in value.keywords)
+            return value.args[0] if is_plain and not has_unpacking(value) else value
+        return value
+
+
+def sites_in(module: Module) -> Iterator[Site]:
+    for call in sorted(module.calls_named(*graphs.ASSIGNS), key=position):
+        name = called(call)
+        if has_unpacking(call) or (name and not name.startswith("tf.")) or (not name and callees(call)):
+            continue
+        target = argument(call, 0, "ref") if name else getattr(call.func, "value", None)
+        value = argument(call, 1 if name else 0, "value", "delta")
+        if target is None or value is None:
+            continue
+        naming = parent(call)
+        if run := run_fetching(call):
+            yield Site(call, target, value, run, call)
+        elif isinstance(naming, ast.Assign) and [type(name) for name in naming.targets] == [ast.Name]:
+            reads = [(read, run) for read in reads_of(naming.targets[0]) if (run := run_fetching(read))]
+            if reads and function_of(reads[0][0]) is function_of(call):
+                yield Site(call, target, value, reads[0][1], reads[0][0], naming)
+
+
+@dataclass(frozen=True)
+class Repetition:
+    loops: list[Loop | Comprehension]
+    """The loops of its function that build the assign again for the same variables, outermost first."""
+    walk: ast.For | ast.ListComp | None
+    """The inner loop that takes one variable after another, if there is one."""
+    by_callers: bool
+    """Whether its function is called in a loop."""
+
+
+def repetition(site: Site) -> Repetition | None:
+    """None where the assign is built once for each variable."""
+    around = loops_around(site.call)
+    walk = None
+    if around and _varies(site.target, around[0], ()):
+        if not isinstance(around[0], ast.For | ast.ListComp):
+            return None
+        walk = around[0]
+    fixed: list[ast.AST] = []
+    parts = [site.target]
+    if walk:
+        if _is_filtered(site, walk):
+            return None
+        heads = [walk.target] if isinstance(walk, ast.For) else [part.target for part in walk.generators]
+        fixed = [name for head in heads for name in find(head, ast.Name)]
+        for part in parts:
+            for binding in (binding.node for name in find(part, ast.Name) for binding in reaching(name)):
+                source = iterated(binding) if binding in fixed else assigned_value(binding)
+                if source and source not in parts and is_within(binding, walk):
+                    fixed.append(binding)
+                    parts.append(source)
+        if any(_varies(part, walk, fixed) for part in parts if not is_within(part, getattr(walk, "iter", site.value))):
+            return None
+    loops = []
+    for loop in around[bool(walk) :]:
+        if any(_varies(part, loop, fixed) for part in parts) or _starts_graph(loop):
+            break
+        loops.append(loop)
+    by_callers = len(loops) + bool(walk) == len(around) and _is_called_again(site, parts)
+    return Repetition(loops[::-1], walk, by_callers) if loops or by_callers else None
+
+
+def _varies(node: ast.expr, loop: ast.AST, fixed: list[ast.AST] | tuple[()]) -> bool:
+    return first_varying(node, [loop], lambda store: True, [*fixed, node]) is not None
+
+
+def _is_filtered(site: Site, walk: ast.AST) -> bool:
+    """A search for the one variable that a stored weight belongs to sets each variable only once."""
+    tests = [above.test for above in ancestors(site.call) if isinstance(above, ast.If) and is_within(above, walk)]
+    tests += [test for part in getattr(walk, "generators", ()) for test in part.ifs]
+    outer = loops_around(walk)
+    bindings = [binding.node for test in tests for name in find(test, ast.Name) for binding in reaching(name)]
+    return any(is_within(node, loop) and not is_within(node, walk) for loop in outer for node in bindings)
+
+
+def _starts_graph(loop: ast.AST) -> bool:
+    return any(called(call) in graphs.GRAPH_RESETS for call in calls_during(loop))
+
+
+def _is_called_again(site: Site, parts: list[ast.expr]) -> bool:
+    function = function_of(site.call)
+    loops = calling_loops(function) if function else []
+    if not loops or any(called(call) == "tf.get_variable" for part in parts for call in find(part, ast.Call)):
+        return False
+    made = [node for node in trace(site.target).nodes if called(node) not in graphs.VARIABLE_LISTS]
+    made += [store for part in parts for node in find(part, ast.Attribute) for store in stores(node)]
+    return any(not _starts_graph(loop) and not any(may_run_during(node, [loop]) for node in made) for loop in loops)
