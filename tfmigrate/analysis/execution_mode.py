@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from tfmigrate.analysis.programs import importers, loaded_modules
-from tfmigrate.analysis.project import Module, module_of, remembered
+from tfmigrate.analysis.project import Module, module_of, summary
 from tfmigrate.analysis.tree import call_of
 from tfmigrate.analysis.usage import Use, is_tensorflow, tensorflow_uses, uses_matching
 from tfmigrate.tfapi import versions
@@ -48,23 +48,28 @@ class Program:
 
 
 def program_of(module: Module) -> Program:
-    memo = module.project.memo
-    if (Program, module) not in memo:
-        found, climbed = [module], {module}
-        for member in found:
-            above = [member]
-            for current in above:
-                above += [other for other in importers(current) if other not in climbed]
-                climbed.update(above)
-            loaded = dict.fromkeys(other for current in above for other in loaded_modules(current))
-            found += [other for other in loaded if other not in found and uses_tensorflow(other.tree)]
-        program = Program(sorted(found, key=lambda member: member.path))
-        memo.update({(Program, member): program for member in found})
-    result: Program = memo[Program, module]
-    return result
+    def other_keys(program: Program) -> list[object]:
+        # A file without TensorFlow joins the programs around it, but is no member of theirs.
+        return [(Program, member) for member in program.modules] if uses_tensorflow(module.tree) else []
+
+    return module.project.lasting((Program, module), lambda: _program_around(module), other_keys)
 
 
-@remembered
+def _program_around(module: Module) -> Program:
+    found, members, climbed = [module], {module}, {module}
+    for member in found:
+        above = [member]
+        for current in above:
+            new = [other for other in importers(current) if other not in climbed]
+            above += new
+            climbed.update(new)
+        loaded = dict.fromkeys(other for current in above for other in loaded_modules(current))
+        found += [other for other in loaded if other not in members and uses_tensorflow(other.tree)]
+        members.update(loaded)
+    return Program(sorted(found, key=lambda member: member.path))
+
+
+@summary
 def uses_tensorflow(tree: ast.Module) -> bool:
     return any(map(is_tensorflow, imported_names(module_of(tree)))) or bool(tensorflow_uses(tree))
 

@@ -6,6 +6,7 @@ import ast
 from collections import defaultdict
 from typing import cast
 
+from tfmigrate.analysis.project import local_fact
 from tfmigrate.analysis.scopes import (
     Binding,
     Scope,
@@ -106,6 +107,7 @@ def falls_through(block: list[ast.stmt]) -> bool:
     return False
 
 
+@local_fact
 def _visible(name: ast.Name) -> frozenset[Binding | None]:
     home = owner(name.id, name)
     if home is None:

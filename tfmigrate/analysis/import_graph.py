@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import functools
+import os
 import posixpath
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from tfmigrate.tfapi.spellings import COMPANION_LIBRARIES
 
+_BRANCHES_OF_ONE_PROJECT = 15
 _IMPORT = re.compile(rb"import\b[ \t]*(?:\\\r?\n\s*)?(\((?:[^)#]|#[^\n]*\n)*\)|(?:[^\r\n#;\\]|\\\r?\n)*)")
 _OPENING = re.compile(rb"(?:^|[;:])(?:\xef\xbb\xbf)?\s*(?:from\b\s*([\w.\x80-\xff]+)[\s\\]*)?$")
 
@@ -50,7 +52,7 @@ class ImportGraph:
 
     def prepare(self) -> None:
         """Build the indexes now, so that forked workers share them."""
-        _ = self._by_last_name, self._by_imported_name
+        _ = self._by_last_name, self._by_imported_name, self._branches
 
     def update(self, path: str, text: bytes) -> bool:
         """Call this before a file takes a new text. Returns whether it then imports other files of the project."""
@@ -78,6 +80,15 @@ class ImportGraph:
         for path in self._paths:
             for last in {name.rpartition(".")[2] for name in self._names_in(path)}:
                 index[last].append(path)
+        return index
+
+    @functools.cached_property
+    def _branches(self) -> dict[str, set[str]]:
+        """For each folder, the folders in it that lead to source files."""
+        index = defaultdict(set)
+        for folder in {folder for path in self._paths for folder in _folders_of(path)} - {""}:
+            above, _, name = folder.rpartition("/")
+            index[above].add(name)
         return index
 
     def _names_in(self, path: str) -> frozenset[str]:
@@ -119,11 +130,23 @@ class ImportGraph:
         candidates = [path for path in named if path != importer and f"/{path}".endswith(endings)]
         shared = [len(posixpath.commonprefix([path.split("/"), importer.split("/")])) for path in candidates]
         nearest = max(shared, default=0)
-        return [path for path, length in zip(candidates, shared, strict=True) if length == nearest]
+        candidates = [path for path, length in zip(candidates, shared, strict=True) if length == nearest]
+        if len(self._branches.get("/".join(importer.split("/")[:nearest]), ())) <= _BRANCHES_OF_ONE_PROJECT:
+            return candidates
+        # Among many projects side by side, a common name such as `utils` says nothing on its own.
+        named = [path for path in candidates if os.fsencode(path.split("/")[nearest]) in self._text_of(importer)]
+        has_own = any(top in self._branches.get(above, ()) for above in _folders_of(importer))
+        return named or (candidates if len(candidates) == 1 and not has_own else [])
 
 
 def _spellings(stem: str) -> list[str]:
     return [posixpath.normpath(f"{stem}/__init__.py"), posixpath.normpath(f"{stem}.py")]
+
+
+def _folders_of(path: str) -> Iterator[str]:
+    while path:
+        path = path.rpartition("/")[0]
+        yield path
 
 
 def _last_name(path: str) -> str:

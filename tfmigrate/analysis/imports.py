@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from tfmigrate.analysis.project import Module, module_of, remembered
+from tfmigrate.analysis.project import Module, module_of, remembered, summary
 from tfmigrate.analysis.tree import parent
 
 
@@ -33,7 +33,7 @@ def related_files(tree: ast.Module) -> list[str]:
     return sorted(graph.loaded_by([module.path]) | graph.loading(module.path))
 
 
-@remembered
+@summary
 def imported_files(tree: ast.Module) -> list[str]:
     """The project files that any import in this module may load."""
     module = module_of(tree)
@@ -47,9 +47,11 @@ def imported_files(tree: ast.Module) -> list[str]:
 def loaded_files(module: Module) -> list[str]:
     """`module`'s file and every project file that importing it may load."""
     found = [module.path]
+    seen = set(found)
     for path in found:
         if current := module.project.module(path):
-            found += [other for other in imported_files(current.tree) if other not in found]
+            found += [other for other in imported_files(current.tree) if other not in seen]
+            seen.update(imported_files(current.tree))
     return found
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from tfmigrate.analysis.imports import find_files, imported_files, imported_name, loaded_files, source_name
-from tfmigrate.analysis.project import Module, module_of, remembered
+from tfmigrate.analysis.project import Module, module_of, remembered, summary
 from tfmigrate.analysis.scopes import outer_parts
 from tfmigrate.analysis.tree import Function, children, dotted
 
@@ -27,7 +27,7 @@ def loaded_modules(module: Module) -> list[Module]:
     return _loaded_modules(module.tree)
 
 
-@remembered
+@summary
 def _loaded_modules(tree: ast.Module) -> list[Module]:
     module = module_of(tree)
     return [loaded for path in loaded_files(module) if (loaded := module.project.module(path))]

@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, MutableMapp
 from typing import Any, NamedTuple, TypeVar, cast
 
 from tfmigrate.analysis.import_graph import ImportGraph
-from tfmigrate.analysis.tree import Node, children, link, parent
+from tfmigrate.analysis.tree import Node, children, link
 from tfmigrate.editing.fix import Span
 from tfmigrate.errors import SourceError
 from tfmigrate.source import limits
@@ -97,6 +97,8 @@ class Project:
         self._parsed_bytes = 0
         self._searchable: MutableMapping[str, bytes] = {}
         self._mentions: dict[str, list[str]] = {}
+        self._lasting: dict[object, tuple[Any, Consulted]] = {}
+        self._lasting_on: dict[str, list[object]] = defaultdict(list)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker gets the files alone: to send a tree costs more than to parse it."""
@@ -105,10 +107,36 @@ class Project:
     def begin_inquiry(self) -> Consulted:
         """Forget every answer and the trees that were used longest ago. The result fills as questions are asked."""
         self.memo.clear()
-        while self._parsed_bytes > _PARSED_BYTES_KEPT:
-            self._forget(next(iter(self._modules)))
+        # What the last file needed stays, however much: its neighbours are likely to need it too.
+        if self._parsed_bytes > _PARSED_BYTES_KEPT:
+            for path in [path for path in self._modules if path not in self._consulted.paths]:
+                if self._parsed_bytes > _PARSED_BYTES_KEPT:
+                    self._forget(path)
+                    for key in self._lasting_on.pop(path, ()):
+                        self._lasting.pop(key, None)
         self._consulted = Consulted(set(), set())
         return self._consulted
+
+    def lasting(
+        self, key: object, work: Callable[[], Answer], other_keys: Callable[[Answer], Iterable[object]] = lambda _: ()
+    ) -> Answer:
+        """An answer that outlives the inquiry. It is worked out in one of its own, so it is the same whoever asks."""
+        if key not in self.memo:
+            if key not in self._lasting:
+                outer = self.memo, self._consulted
+                self.memo, self._consulted = {}, Consulted(set(), set())
+                try:
+                    kept = work(), self._consulted
+                finally:
+                    self.memo, self._consulted = outer
+                keys = [key, *other_keys(kept[0])]
+                self._lasting.update(dict.fromkeys(keys, kept))
+                for path in kept[1].paths:
+                    self._lasting_on[path] += keys
+            self.memo[key], consulted = self._lasting[key]
+            self._consulted.paths.update(consulted.paths)
+            self._consulted.words.update(consulted.words)
+        return cast("Answer", self.memo[key])
 
     def load(self, path: str) -> Module | SourceError:
         if path not in self._consulted.paths or path not in self._modules:
@@ -132,7 +160,8 @@ class Project:
         self._keep(path, module)
         for word in [word for word in self._mentions if _holds(old, word) != _holds(new, word)]:
             del self._mentions[word]
-        self.memo.clear()
+        for answers in (self.memo, self._lasting, self._lasting_on):
+            answers.clear()
 
     def fork(self) -> Project:
         """A copy with trees of its own, for trying out edits. What it consults counts as consulted here."""
@@ -209,9 +238,7 @@ def _check_nesting(path: str, by_type: Mapping[type[ast.AST], list[ast.AST]]) ->
 
 
 def module_of(node: ast.AST) -> Module:
-    while (above := parent(node)) is not None:
-        node = above
-    return cast("Module", vars(node)["module"])
+    return node.root.module  # type: ignore[attr-defined,no-any-return]
 
 
 def span(node: ast.AST) -> Span:
@@ -230,7 +257,7 @@ def code(node: ast.AST) -> str:
 
 
 def remembered(question: Callable[[Node], Answer]) -> Callable[[Node], Answer]:
-    """Keep the answer for each node until a file of its project changes."""
+    """Keep the answer for each node until the check of the current file ends."""
 
     @functools.wraps(question)
     def ask(node: Node) -> Answer:
@@ -238,6 +265,36 @@ def remembered(question: Callable[[Node], Answer]) -> Callable[[Node], Answer]:
         key = (question, node)
         if key not in memo:
             memo[key] = question(node)
-        return cast("Answer", memo[key])
+        return memo[key]  # type: ignore[no-any-return]
+
+    return ask
+
+
+def summary(question: Callable[[ast.Module], Answer]) -> Callable[[ast.Module], Answer]:
+    """Like `remembered`, for a costly fact about a whole module that the checks of many files need."""
+
+    @functools.wraps(question)
+    def ask(tree: ast.Module) -> Answer:
+        module: Module = vars(tree)["module"]
+
+        def work() -> Answer:
+            module.project.load(module.path)
+            return question(tree)
+
+        return module.project.lasting((question, tree), work)
+
+    return ask
+
+
+def local_fact(question: Callable[[Node], Answer]) -> Callable[[Node], Answer]:
+    """Keep the answer on the node, for a question that looks at no other file."""
+    name = f"{question.__module__}.{question.__name__}"
+
+    @functools.wraps(question)
+    def ask(node: Node) -> Answer:
+        known = node.__dict__
+        if name not in known:
+            known[name] = question(node)
+        return known[name]  # type: ignore[no-any-return]
 
     return ask

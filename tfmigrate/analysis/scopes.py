@@ -8,7 +8,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import cast
 
-from tfmigrate.analysis.project import Module
+from tfmigrate.analysis.project import Module, local_fact, module_of
 from tfmigrate.analysis.tree import Comprehension, Function, children, is_within, parent
 
 ScopeNode = ast.Module | ast.ClassDef | Function | Comprehension
@@ -97,14 +97,13 @@ def _inner_parts(node: ScopeNode) -> list[ast.AST]:
     return [first.target, *first.ifs, *(child for child in children(node) if child is not first)]
 
 
+@local_fact
 def scope(node: ScopeNode) -> Scope:
     """The scope that `node` opens."""
-    known = vars(node)
-    if "scope" not in known:
-        known["scope"] = Scope(node)
-    return cast("Scope", known["scope"])
+    return Scope(node)
 
 
+@local_fact
 def scope_around(node: ast.AST) -> Scope:
     """The scope in which `node` runs."""
     below, above = node, parent(node)
@@ -132,13 +131,19 @@ def owner(name: str, at: ast.AST) -> Scope | None:
 
 def remote_bindings(home: Scope, name: str) -> list[Binding]:
     """Bindings of `home`'s variable that other functions make through `global` or `nonlocal`."""
-    root: ast.AST = home.node
-    while (above := parent(root)) is not None:
-        root = above
-    module: Module = vars(root)["module"]
-    declarations = module.nodes(ast.Global) if home.node is root else module.nodes(ast.Nonlocal)
-    scopes = [scope_around(d) for d in declarations if name in d.names and is_within(d, home.node)]
-    return [b for other in dict.fromkeys(scopes) if other is not home for b in other.bindings.get(name, ())]
+    return _remote_bindings(home.node).get(name, [])
+
+
+@local_fact
+def _remote_bindings(home: ast.AST) -> dict[str, list[Binding]]:
+    module = module_of(home)
+    found: dict[str, list[Binding]] = defaultdict(list)
+    declarations = module.nodes(ast.Global) if home is module.tree else module.nodes(ast.Nonlocal)
+    for other in dict.fromkeys(scope_around(d) for d in declarations if is_within(d, home)):
+        for name, declaration in other.declared.items():
+            if other.node is not home and isinstance(declaration, ast.Global) == (home is module.tree):
+                found[name] += other.bindings.get(name, ())
+    return found
 
 
 def all_bindings(name: str, at: ast.AST) -> list[Binding]:

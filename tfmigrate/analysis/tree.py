@@ -3,41 +3,62 @@
 from __future__ import annotations
 
 import ast
+import functools
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import TypeVar
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
 
 Node = TypeVar("Node", bound=ast.AST)
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 Loop = ast.For | ast.AsyncFor | ast.While
 
-_SHARED_FIELDS = ("ctx", "op", "ops")
+# Text, or nodes that the parser shares between places.
+_PLAIN_FIELDS = ("ctx", "op", "ops", "attr", "id", "arg", "type_comment")
 
 
-def children(node: ast.AST) -> list[ast.AST]:
+def children(node: ast.AST) -> Sequence[ast.AST]:
+    try:
+        return node.children  # type: ignore[attr-defined,no-any-return]
+    except AttributeError:
+        return _children(node)
+
+
+def _children(node: ast.AST) -> Sequence[ast.AST]:
     found: list[ast.AST] = []
-    for name in node._fields:
-        if name not in _SHARED_FIELDS:
-            value = getattr(node, name, None)
-            if type(value) is list:
-                found += [item for item in value if isinstance(item, ast.AST)]
-            elif isinstance(value, ast.AST):
-                found.append(value)
+    for name in _child_fields(node._fields):
+        value = getattr(node, name, None)
+        if type(value) is list:
+            for item in value:
+                if isinstance(item, ast.AST):
+                    found.append(item)
+        elif isinstance(value, ast.AST):
+            found.append(value)
     return found
 
 
+@functools.cache
+def _child_fields(fields: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name for name in fields if name not in _PLAIN_FIELDS)
+
+
 def link(root: ast.AST) -> dict[type[ast.AST], list[ast.AST]]:
-    """Give each node its parent, and list the nodes by type."""
+    """Give each node its parent, its children and its root, and list the nodes by type."""
     by_type: dict[type[ast.AST], list[ast.AST]] = defaultdict(list)
     vars(root)["parent"] = None
-    pending = [root]
+    pending: list[Any] = [root]
     while pending:
         node = pending.pop()
-        by_type[type(node)].append(node)
-        for child in reversed(children(node)):
-            child.parent = node  # type: ignore[attr-defined]
-            pending.append(child)
+        kind = type(node)
+        by_type[kind].append(node)
+        below: Sequence[Any] = ()
+        if kind is not ast.Name and kind is not ast.Constant:
+            below = (node.value,) if kind is ast.Attribute else _children(node)
+            for child in reversed(below):
+                child.parent = node  # type: ignore[union-attr]
+                pending.append(child)
+        node.children = below
+        node.root = root
     return by_type
 
 
@@ -46,10 +67,10 @@ def parent(node: ast.AST) -> ast.AST | None:
 
 
 def ancestors(node: ast.AST) -> Iterator[ast.AST]:
-    above = parent(node)
+    above = node.parent  # type: ignore[attr-defined]
     while above is not None:
         yield above
-        above = parent(above)
+        above = above.parent
 
 
 def is_within(node: ast.AST, container: ast.AST) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tfmigrate.analysis.names import meanings
-from tfmigrate.analysis.project import Module, module_of, remembered
+from tfmigrate.analysis.project import Module, module_of, summary
 from tfmigrate.analysis.scopes import scope
 from tfmigrate.analysis.tree import dotted, parent, position
 
@@ -36,7 +36,7 @@ def is_tensorflow(name: str) -> bool:
     return name.partition(".")[0] == "tensorflow"
 
 
-@remembered
+@summary
 def tensorflow_uses(tree: ast.Module) -> list[Use]:
     """In source order."""
     module = module_of(tree)
@@ -56,4 +56,12 @@ def tensorflow_uses(tree: ast.Module) -> list[Use]:
 
 
 def uses_matching(modules: Iterable[Module], pattern: str | re.Pattern[str]) -> list[Use]:
-    return [use for module in modules for use in tensorflow_uses(module.tree) if re.fullmatch(pattern, use.path)]
+    return [use for module in modules for use in _matching(module, pattern)]
+
+
+def _matching(module: Module, pattern: str | re.Pattern[str]) -> list[Use]:
+    def work() -> list[Use]:
+        matches = re.compile(pattern).fullmatch
+        return [use for use in tensorflow_uses(module.tree) if matches(use.path)]
+
+    return module.project.lasting((_matching, module, pattern), work)

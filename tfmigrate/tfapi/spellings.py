@@ -6,7 +6,7 @@ import re
 
 COMPANION_LIBRARIES = frozenset(
     {"PIL", "absl", "cv2", "h5py", "keras", "matplotlib", "numpy", "pandas", "scipy", "six", "skimage", "sklearn"}
-    | {"torch", "tqdm", "yaml"}
+    | {"caffe", "tensorboard", "torch", "tqdm", "yaml"}
 )
 """Installed packages that a far-off file of the same name should not be taken for."""
 

@@ -12,7 +12,7 @@ from tfmigrate.analysis.datasets import may_be_dataset
 from tfmigrate.analysis.execution_mode import program_of, uses_tensorflow
 from tfmigrate.analysis.names import qualified
 from tfmigrate.analysis.programs import calls_at_import, certainly_loaded, importers, loaded_modules, main_guard
-from tfmigrate.analysis.project import Module, module_of, remembered
+from tfmigrate.analysis.project import Module, module_of, summary
 from tfmigrate.analysis.tree import find, parent, position, returned_values, statement_of
 from tfmigrate.analysis.usage import tensorflow_uses, uses_matching
 from tfmigrate.analysis.values import callees
@@ -48,7 +48,7 @@ def _is_early(node: ast.AST, module: Module) -> bool:
     return all(position(node) < position(call) for call in _builders(module.tree))
 
 
-@remembered
+@summary
 def _needs_call(tree: ast.Module) -> bool:
     module = module_of(tree)
     program = program_of(module)
@@ -79,7 +79,7 @@ def _imports_the_call(module: Module) -> bool:
     return any(_calls_at_import(other.tree) for other in others if module not in loaded_modules(other))
 
 
-@remembered
+@summary
 def _calls_at_import(tree: ast.Module) -> bool:
     module = module_of(tree)
     if any(parent(statement_of(use.node)) is tree for use in uses_matching([module], _CALL)):
@@ -98,7 +98,7 @@ def _guard_for_call(module: Module) -> ast.If | None:
     return main_guard(module) if main_guard(module) and any(map(may_be_dataset, results)) else None
 
 
-@remembered
+@summary
 def _builders(tree: ast.Module) -> list[ast.Call]:
     """The calls that may build something while the file is imported."""
     return [call for call in calls_at_import(module_of(tree)) if _may_build(call)]
