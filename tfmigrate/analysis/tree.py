@@ -34,7 +34,7 @@ def _children(node: ast.AST) -> Sequence[ast.AST]:
                     found.append(item)
         elif isinstance(value, ast.AST):
             found.append(value)
-    return found
+    return tuple(found)
 
 
 @functools.cache

@@ -109,7 +109,7 @@ def _ingredients(node: ast.AST) -> list[ast.AST]:
             return list(node.args) if is_builtin(node.func, *_CONTAINERS) else []
         if classes_of(node):
             return []
-    return children(node) if isinstance(node, ast.expr | ast.keyword | ast.comprehension) else []
+    return list(children(node) if isinstance(node, ast.expr | ast.keyword | ast.comprehension) else [])
 
 
 def _added_to(target: ast.AST) -> list[ast.AST]:
