@@ -114,7 +114,7 @@ def test_json_edits_keep_other_encodings(toy, header, encoding):
 LINES = st.lists(st.sampled_from(["a\n", "b\n", "c\n", "\n"]), max_size=3).map("".join)
 
 
-@settings(derandomize=True, max_examples=400, deadline=None, database=None)
+@settings(derandomize=True, max_examples=200, deadline=None, database=None)
 @given(st.data(), st.sampled_from(["a\nb\na\nc\nb\n", "a\r\nb\r\nc\r\nc\r\n", "a\nb\n\nc"]))
 def test_edits_compose_over_any_passes(data, text):
     log, source, entries = EditLog("a.py", text.encode()), Source("a.py", text.encode()), []

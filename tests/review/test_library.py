@@ -1,6 +1,8 @@
 import dataclasses
+import doctest
 import gc
 import pickle
+import re
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import tfmigrate
-from tests.review.samples import HEAD, MIGRATED, MIXED, PIPELINE, SAFE
+from tests.review.samples import HEAD, MIGRATED, MIXED, PIPELINE, ROOT, SAFE
 from tfmigrate import SourceError, UsageError, WriteError, migrate_paths, migrate_source
 
 
@@ -127,3 +129,13 @@ def test_threads_get_the_same_results_and_leave_the_interpreter_as_it_was():
         sys.setswitchinterval(interval)
     assert len({result.code for result in expected if result.changed}) == len(programs)
     assert state() == before
+
+
+def test_the_reference_page_s_examples(repo):
+    page = (ROOT / "docs" / "library.md").read_text(encoding="utf-8")
+    repo.write({"src/train.py": PIPELINE, "src/test.py": PIPELINE})
+    examples = "\n".join(re.findall(r"(?ms)^```pycon\n(.*?)^```", page))
+    test = doctest.DocTestParser().get_doctest(examples, {}, "library.md", None, 0)
+    failed, attempted = doctest.DocTestRunner().run(test)
+    assert (failed, attempted > 10) == (0, True)
+    assert all(f"`{name}" in page for name in tfmigrate.__all__)
