@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Collection
 
 from tfmigrate.analysis.flow import falls_through
 from tfmigrate.analysis.tree import Function, ancestors, is_within, loops_around, parent, position
@@ -67,3 +68,22 @@ def is_evaluated_once(node: ast.AST) -> bool:
         if isinstance(above, ast.stmt):
             return not hasattr(above, "body")
     return False
+
+
+def if_chain(choice: ast.If) -> list[ast.If]:
+    """An `if` and its `elif`s."""
+    chain = [choice]
+    while (rest := chain[-1].orelse) and isinstance(rest[0], ast.If) and rest[0].col_offset == choice.col_offset:
+        chain.append(rest[0])
+    return chain
+
+
+def is_on_every_path(statement: ast.stmt, nodes: Collection[ast.AST]) -> bool:
+    """Whether running the statement to its end always evaluates one of the nodes. Loops count as running."""
+    if isinstance(statement, ast.If):
+        chain = if_chain(statement)
+        branches = [*(link.body for link in chain), chain[-1].orelse]
+        return all(not falls_through(block) or any(is_on_every_path(s, nodes) for s in block) for block in branches)
+    if isinstance(statement, ast.With):
+        return any(is_on_every_path(inner, nodes) for inner in statement.body)
+    return any(is_within(node, statement) for node in nodes)

@@ -32,7 +32,8 @@ class Structure:
 UNKNOWN, TENSOR = Structure("unknown"), Structure("tensor")
 
 _RESULTS: dict[str, Kind] = {
-    r"tf\.((io\.)?decode_csv|unstack|unpack|split|train\.slice_input_producer|meshgrid|dynamic_partition|tuple)": "list",
+    r"tf\.((io\.)?decode_csv|unstack|unpack|split|train\.slice_input_producer)": "list",
+    r"tf\.(meshgrid|dynamic_partition|tuple)": "list",
     r"tf\.(nn\.moments|(nn\.|math\.)?top_k|unique\w*|image\.sample_distorted_bounding_box)": "tuple",
     r"tf\.(io\.)?parse_single_sequence_example": "tuple",
     r"tf\.(io\.)?parse_(single_)?example": "dict",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
@@ -37,6 +38,7 @@ class Draft:
         self._inner: dict[ast.AST, Edit] = {}
         self._outer: list[Edit] = []
         self._removed: dict[ast.stmt, tuple[Span, str]] = {}
+        self._copied: set[ast.AST] = set()
         self._occupied: set[ast.stmt] = set()
 
     def note(self, sentence: str, safe: bool = True) -> None:
@@ -71,6 +73,7 @@ class Draft:
 
     def line(self, node: ast.AST) -> str:
         """An expression on one line, for use in new code."""
+        self._copied.add(node)
         text = self.text(node)
         if "\n" in text and "'''" not in text and '"""' not in text:
             for comment in comments_in(node):
@@ -78,6 +81,10 @@ class Draft:
             text = re.sub(r"(?<=[(\[{])\s*\\?\n\s*|,?\s*\\?\n\s*(?=[\]}])|\s*\\?\n\s*(?=\))", "", text)
             text = re.sub(r"\s*\\?\n\s*", " ", text)
         return text
+
+    def is_copied(self, node: ast.AST) -> bool:
+        """Whether the new code uses this expression."""
+        return node in self._copied
 
     def operand(self, node: ast.expr) -> str:
         return f"({self.line(node)})" if operand(node) != code(node) else self.line(node)
@@ -194,6 +201,14 @@ def _close_gaps(old: str, edits: list[Edit]) -> str:
 
 def line_edits(path: str, old: str, new: str) -> list[Edit]:
     """Whole-line edits that turn `old` into `new`."""
-    before, after = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (old, new))
-    starts = [0, *accumulate(map(len, before))]
+    start = old.rfind("\n", 0, _shared_length(old, new)) + 1
+    tail = _shared_length(old[start:][::-1], new[start:][::-1])
+    tail = len(old) - old.find("\n", len(old) - tail) - 1 if "\n" in old[len(old) - tail :] else 0
+    before, after = (re.findall(r"[^\n]*\n|[^\n]+", text[start : len(text) - tail]) for text in (old, new))
+    starts = list(accumulate(map(len, before), initial=start))
     return [Edit(path, starts[i], starts[j], "".join(after[k:m])) for i, j, k, m in differences(before, after)]
+
+
+def _shared_length(one: str, other: str) -> int:
+    """How long a start two texts share. Bisection leaves the comparing to C."""
+    return bisect_left(range(min(len(one), len(other))), True, key=lambda end: not other.startswith(one[: end + 1]))

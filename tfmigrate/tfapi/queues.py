@@ -80,7 +80,8 @@ MANAGED_HOSTS = re.compile(
 """These own the session: they run the table initializers and start the queue runners."""
 
 ADDS_RUNNERS = re.compile(
-    r"""tf\.(train\.(\w*input_producer|(maybe_)?(shuffle_)?batch(_join)?|QueueRunner|add_queue_runner|import_meta_graph)
+    r"""tf\.(train\.(\w*input_producer|(maybe_)?(shuffle_)?batch(_join)?)
+    | train\.(QueueRunner|add_queue_runner|import_meta_graph)
     | saved_model\.(loader\.)?load | estimator\.inputs\..+ | python\..+ | models\..+
     | contrib\.(slim\.(dataset_data_provider|parallel_reader|prefetch_queue|python\.slim\.data)\..+|input_pipeline\..+
         | training\.(\w*(bucket|batch|sample)\w*|\w*QueueRunner) | learn\..*(read_\w+|queue\w*|input_fn|enqueue\w*)))""",

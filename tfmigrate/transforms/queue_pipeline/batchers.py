@@ -33,6 +33,7 @@ class Batching:
         self.tf = job.draft.tf(batcher.node)
         self.tensors = batcher.required("tensors")
         self.items = literal_items(self.tensors) if isinstance(self.tensors, ast.List | ast.Tuple) else None
+        self.setup: list[str] = []
         self.shape = self._shape()
         self.sparse = self._sparse_items()
 
@@ -40,10 +41,14 @@ class Batching:
         statement = statement_of(self.node)
         self._check_options()
         steps = map_to(self.job, self.stream, self._example(), Place(statement))
-        steps += [*self._selecting(), *self._shuffling(), *self._batching(), "prefetch(1)"]
+        selecting, shuffling = self._selecting(), self._shuffling()
+        # Where the map is one for one, the buffer can hold the records, which are smaller and cheaper to fill.
+        is_early = not selecting and not self.stream.maps_in_order
+        steps = [*shuffling, *steps] if is_early else [*steps, *selecting, *shuffling]
+        steps += [*self._batching(), "prefetch(1)"]
         # A step that asks for the dataset's shapes must see all the steps before it.
         cut = next((index for index, text in enumerate(steps) if _DATASET in text), 0)
-        lines = apply_steps(self.stream, steps[:cut], statement)
+        lines = self.setup + apply_steps(self.stream, steps[:cut], statement)
         for dataset in self.stream.datasets:
             lines += chained(dataset, dataset, [text.replace(_DATASET, dataset) for text in steps[cut:]], statement)
         iterators = []
@@ -55,10 +60,15 @@ class Batching:
         fetch = (
             f"{self.tf.common('cond')}({self.stream.switch}, {', '.join(iterators)})"
             if self.stream.switch
-            else f"{iterators[0]}()"
+            else f"{iterators[0]}({self._op_name()})"
         )
         self.draft.substitute(self.node, f"list({fetch})" if self._must_be_a_list() else fetch)
         self.draft.restate(statement, lines)
+
+    def _op_name(self) -> str:
+        """Code may look the batch up in the graph by the batcher's name."""
+        name = self.batcher.arguments.get("name")
+        return f"name={self.draft.line(name)}" if name else ""
 
     def _shape(self) -> Structure:
         if self.items is not None:
@@ -108,7 +118,7 @@ class Batching:
                 self.batcher.arguments[name] = ast.Constant(bool(values[0]))
         keep = self.batcher.arguments.get("keep_input")
         if keep and (self.batcher.flag("enqueue_many") or self.batcher.name == BUCKETER):
-            raise Blocked("batcher-options", keep, "`keep_input` is not translated here. Use `filter` on the dataset.")
+            raise Blocked("batcher-options", keep, "`keep_input` is not translated here. Use `filter` instead.")
         if self.sparse and (
             self.batcher.flag("enqueue_many") or self.batcher.name == BUCKETER or "shapes" in self.batcher.arguments
         ):
@@ -214,6 +224,9 @@ class Batching:
             why = "Only one batch size, with a result that is unpacked as `lengths, (a, b)`, is translated."
             raise Blocked("batcher-options", self.node, why)
         boundaries = self.draft.line(self.batcher.required("bucket_boundaries"))
+        if not boundaries.isidentifier():
+            name = self.draft.name(self.node, "boundaries")
+            self.setup, boundaries = [f"{name} = {boundaries}"], name
         sizes = f"[{size}] * (len({boundaries}) + 1)"
         bucket = self.tf.common("data.experimental.bucket_by_sequence_length")
         steps = [f"apply({bucket}(lambda length, example: length, {boundaries}, {sizes}{remainder}))"]

@@ -48,9 +48,6 @@ def queue_call(node: ast.Call) -> QueueCall:
     given = {k: v for k, v in arguments.items() if not is_none(v)}
     if "shuffle" in arguments:
         given["shuffle"] = arguments["shuffle"]
-    if "shared_name" in given:
-        why = "Other sessions can read a queue with a `shared_name`, and a dataset is private. Remove it if none does."
-        raise Blocked("shared-name", given["shared_name"], why)
     return QueueCall(node, name, given)
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from tfmigrate.analysis.arguments import argument
 from tfmigrate.analysis.flow import reaching, reads_of
-from tfmigrate.analysis.names import called, qualified
+from tfmigrate.analysis.names import called, meanings, qualified
 from tfmigrate.analysis.project import module_of, remembered
 from tfmigrate.analysis.scopes import is_builtin, owner
 from tfmigrate.analysis.tree import Function, children, function_of, last_name, parent, walk
@@ -216,6 +216,9 @@ def conduct_of(roots: Iterable[ast.AST]) -> Conduct:
 def _is_opaque(call: ast.Call) -> bool:
     if name := called(call):
         return name.partition(".")[0] not in _PLAIN_LIBRARIES
+    named = meanings(call.func)
+    if named and all(isinstance(meaning, str) and meaning.startswith("tensorflow.") for meaning in named):
+        return False
     sources = [
         s for s in origins(call.func) if not isinstance(s, Function | ast.ClassDef | ast.Constant) and not classes_of(s)
     ]
@@ -298,11 +301,13 @@ def outside_reads(functions: Sequence[Function]) -> list[ast.expr]:
     return found
 
 
-def is_fully_known(node: ast.AST) -> bool:
-    """Whether nothing that the value is computed from comes from a caller or a function that cannot be seen."""
-    return not any(
-        isinstance(part, ast.arg) or (isinstance(part, ast.Call) and _is_opaque(part)) for part in _ancestry(node)
-    )
+def unknown_sources(node: ast.AST) -> list[ast.AST]:
+    """The parameters without known callers, and the calls without known code, that the value is computed from."""
+    return [
+        part
+        for part in _ancestry(node)
+        if isinstance(part, ast.arg) or (isinstance(part, ast.Call) and _is_opaque(part))
+    ]
 
 
 def _ancestry(node: ast.AST) -> list[ast.AST]:

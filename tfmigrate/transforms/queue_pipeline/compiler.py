@@ -15,6 +15,7 @@ from tfmigrate.transforms.queue_pipeline.entries import NESTED, fetch_in_place, 
 from tfmigrate.transforms.queue_pipeline.handles import check_handles, rename_holders
 from tfmigrate.transforms.queue_pipeline.interfaces import Interfaces
 from tfmigrate.transforms.queue_pipeline.job import Job, Lessons, Retry
+from tfmigrate.transforms.queue_pipeline.options import settle_dropped_options
 from tfmigrate.transforms.queue_pipeline.producers import producer_lines
 from tfmigrate.transforms.queue_pipeline.summaries import guard_merged_summaries
 from tfmigrate.transforms.queue_pipeline.trace import Trace, home_of
@@ -55,6 +56,7 @@ def _write(job: Job) -> None:
     for home, nodes in entries.items():
         Walker(job, interfaces, home, nodes).write()
     guard_merged_summaries(job)
+    settle_dropped_options(job)
 
 
 def _write_queue(job: Job, producer: ast.Call) -> None:

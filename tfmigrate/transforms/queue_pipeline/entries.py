@@ -9,7 +9,7 @@ from tfmigrate.analysis.names import called
 from tfmigrate.analysis.paths import is_evaluated_once
 from tfmigrate.analysis.project import code
 from tfmigrate.analysis.structure import Structure, is_only_taken_apart, structure
-from tfmigrate.analysis.tree import dotted, last_name, parent, statement_of
+from tfmigrate.analysis.tree import dotted, find, last_name, parent, statement_of
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.tfapi.queues import PRODUCERS, SLICE_PRODUCER
 from tfmigrate.transforms.queue_pipeline.handles import require_private
@@ -57,6 +57,17 @@ def _needs_keys(tap: ast.Call) -> bool:
     return True
 
 
+def dataset_name(job: Job, node: ast.expr, is_one_of_several: bool = False) -> str:
+    """A name for the dataset that stands for an entry."""
+    queue = job.trace.taps.get(node) if isinstance(node, ast.Call) else None
+    if isinstance(queue, ast.Name) and job.draft.line(queue) == "dataset" and home_of(queue) is home_of(node):
+        return "dataset"
+    names = [name.id for name in find(plain_target(node) or node, ast.Name) if isinstance(name.ctx, ast.Store)]
+    own = [f"{name.strip('_')}_dataset" for name in names if name.strip("_") and "queue" not in name]
+    own = own[-1:] if queue else own[:1]
+    return job.draft.name(node, *(own * is_one_of_several), "dataset", *own)
+
+
 def dataset_lines(job: Job, node: ast.Call, target: str, steps: list[str], bare: bool = False) -> list[str]:
     """Statements that leave in `target` a dataset of what the call returned, after some more steps."""
     if called(node) in PRODUCERS:
@@ -75,7 +86,7 @@ def fetch_in_place(job: Job, node: ast.Call) -> None:
     draft, statement = job.draft, statement_of(node)
     if not is_evaluated_once(node):
         raise Blocked("nested-call", node, NESTED)
-    dataset = draft.name(node, "dataset")
+    dataset = dataset_name(job, node)
     lines = dataset_lines(job, node, dataset, ["prefetch(1)"])
     made, iterator = iterator_lines(job, dataset, statement)
     fetch = f"{iterator}.get_next()"

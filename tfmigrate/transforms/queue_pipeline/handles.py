@@ -12,7 +12,7 @@ from tfmigrate.analysis.flow import reaching, reads_of
 from tfmigrate.analysis.paths import are_exclusive, repeats_without
 from tfmigrate.analysis.project import code, module_of
 from tfmigrate.analysis.scopes import all_bindings, owner
-from tfmigrate.analysis.tree import Function, function_of, loops_around, parent, position, returned_values
+from tfmigrate.analysis.tree import Function, function_of, last_name, loops_around, parent, position, returned_values
 from tfmigrate.analysis.values import callees, callers, is_self, modules_that_see, origins, passed_arguments, stores
 from tfmigrate.editing.draft import Draft
 from tfmigrate.editing.statements import Blocked
@@ -173,7 +173,8 @@ def rename_holders(trace: Trace, draft: Draft) -> None:
             or not all(map(reaching, reads))
         ):
             continue
-        new = draft.name(holder, new)
+        is_read = any(last_name(tap.func) != "dequeue" for tap in trace.taps)
+        new = draft.name(holder, "file_dataset" if new == "dataset" and is_read else new)
         for node in (*together, *reads):
             draft.substitute(node, new)
 

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tfmigrate.analysis.arguments import named_arguments
-from tfmigrate.analysis.flow import may_be_unbound, reaching
+from tfmigrate.analysis.flow import assigned_value, may_be_unbound, reaching, reads_of
 from tfmigrate.analysis.names import called
-from tfmigrate.analysis.project import module_of
+from tfmigrate.analysis.project import code, module_of
 from tfmigrate.analysis.structure import structure
 from tfmigrate.analysis.tree import block_of, parent, position
 from tfmigrate.editing.draft import gap
@@ -67,6 +67,7 @@ def map_to(job: Job, stream: Stream, result: Result, limit: Place) -> list[str]:
     name = _define(job, stream, stretch, result.text)
     steps = [f"map({name}{_parallelism(job, stream, stretch)})"]
     stream.prelude, stream.deferred = [], []
+    stream.maps_in_order = bool(stretch.conduct.with_effect(Effect.CALLS_PYTHON))
     if _is_next_to(stretch.place, limit) and not lines:
         return steps
     stretch.place.write(job, lines + apply_steps(stream, steps, stretch.place.statement))
@@ -143,9 +144,9 @@ def _parallelism(job: Job, stream: Stream, stretch: Stretch) -> str:
     given = [count for count in counts if count]
     if len(given) < len(counts) or any(constant_values(count) == [1] for count in given):
         return ""
-    texts, at = {job.draft.line(count) for count in given}, stretch.place.statement
-    if len(texts) == 1 and all(is_valid_at(count, at) for count in given):
-        return f", num_parallel_calls={texts.pop()}"
+    at = stretch.place.statement
+    if len(set(map(code, given))) == 1 and all(is_valid_at(count, at) for count in given):
+        return f", num_parallel_calls={job.draft.line(given[0])}"
     values = [value for count in given for value in constant_values(count) or [1]]
     several = all(isinstance(value, int) and value > 1 for value in values)
     return f", num_parallel_calls={job.draft.tf(at).common('data.experimental.AUTOTUNE')}" if several else ""
@@ -192,13 +193,28 @@ def settle(job: Job, stream: Stream, reads: Sequence[ast.Name], place: Place, ex
 
 def _is_tensor_at(read: ast.Name, stream: Stream, place: Place) -> bool:
     sources = [binding.node for binding in reaching(read) if position(binding.node) < place.position]
-    kinds = {structure(source).kind for source in sources}
+    kinds = {"tensor" if _is_tensor_dict(source) else structure(source).kind for source in sources}
     if may_be_unbound(read) or (
         read.id not in stream.given and any(position(s) < position(stream.since) for s in sources)
     ):
         return False
     is_batched_as_it_is = step(read).use is Use.BATCHES and isinstance(parent(read), ast.List | ast.Tuple)
     return kinds <= ({"tensor", "sparse", "unknown"} if is_batched_as_it_is else {"tensor", "sparse"})
+
+
+def _is_tensor_dict(target: ast.AST) -> bool:
+    """A parsed example, or a dict display, that holds only tensors."""
+    made = assigned_value(target)
+    if not isinstance(made, ast.Dict) and "parse_single_example" not in (called(made) or "" if made else ""):
+        return False
+    values = list(made.values) if isinstance(made, ast.Dict) else []
+    for read in reads_of(target):
+        use = parent(read)
+        if isinstance(use, ast.Attribute) and use.attr in ("update", "setdefault"):
+            return False
+        if isinstance(use, ast.Subscript) and isinstance(use.ctx, ast.Store) and (value := assigned_value(use)):
+            values.append(value)
+    return all(structure(value).kind == "tensor" for value in values)
 
 
 def fetch_lines(job: Job, stream: Stream, place: Place, wish: str = "iterator") -> list[str]:

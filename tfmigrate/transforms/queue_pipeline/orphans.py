@@ -15,7 +15,7 @@ from tfmigrate.editing.draft import Draft
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.tfapi.queues import BATCHERS, PREFETCH_QUEUE
 from tfmigrate.transforms.queue_pipeline.calls import queue_call
-from tfmigrate.transforms.queue_pipeline.captures import Trait, is_fully_known, traits
+from tfmigrate.transforms.queue_pipeline.captures import Trait, traits, unknown_sources
 from tfmigrate.transforms.queue_pipeline.feeders import replace_feeder
 from tfmigrate.transforms.queue_pipeline.job import MACHINERY
 from tfmigrate.transforms.queue_pipeline.lowering.hand_built import uses_of, write_as_batcher
@@ -67,7 +67,10 @@ def _give_producer(node: ast.Call, draft: Draft) -> None:
         raise Blocked(
             "no-producer", tensors, "No producer that feeds this batcher was found. Run tfmigrate on its whole project."
         )
-    if not is_evaluated_once(node) or not all(map(is_fully_known, items)):
+    unknown = unknown_sources(tensors)
+    if unknown:
+        draft.note("This assumes that the batcher is given constant arrays.", safe=False)
+    if not is_evaluated_once(node) or any(isinstance(source, ast.arg) for source in unknown):
         raise Blocked(
             "no-producer",
             tensors,

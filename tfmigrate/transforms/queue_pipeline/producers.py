@@ -10,8 +10,9 @@ from tfmigrate.analysis.arguments import argument
 from tfmigrate.analysis.flow import reads_of
 from tfmigrate.analysis.names import called, qualified
 from tfmigrate.analysis.project import code
+from tfmigrate.analysis.scopes import is_builtin
 from tfmigrate.analysis.structure import literal_items, structure
-from tfmigrate.analysis.tree import dotted, parent, walk
+from tfmigrate.analysis.tree import dotted, last_name, parent, walk
 from tfmigrate.analysis.values import origins
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.editing.style import indent_unit
@@ -20,7 +21,7 @@ from tfmigrate.transforms.queue_pipeline.calls import QueueCall, constant_values
 from tfmigrate.transforms.queue_pipeline.captures import Trait, conduct_of, traits
 from tfmigrate.transforms.queue_pipeline.iterators import require_initializable
 from tfmigrate.transforms.queue_pipeline.job import Job, chained
-from tfmigrate.transforms.queue_pipeline.trace import Use, reachable, step
+from tfmigrate.transforms.queue_pipeline.trace import Trace, Use, step
 
 ORDER_NOTE = "The examples are shuffled as before, but come in another order."
 
@@ -90,7 +91,7 @@ def _source(job: Job, producer: QueueCall, sized: bool, bare: bool) -> _Source:
         if sized and not dotted(given) and not isinstance(given, ast.Constant):
             limit = draft.name(given, "count", "index_count")
             setup = [f"{limit} = {draft.line(given)}"]
-        is_python = structure(given).kind == "python"
+        is_python = structure(given).kind == "python" or code(given).startswith("int(")
         size = limit if is_python else f"{tf.common('cast')}({limit}, {tf.common('int64')})"
         return _Source(f"{slices}({tf.common('range')}({limit}))", size, setup)
     if producer.name != SLICE_PRODUCER:
@@ -126,7 +127,8 @@ def _column(job: Job, node: ast.expr, sized: bool, wish: str, is_files: bool) ->
         text = f"{tf.common('convert_to_tensor')}({text})"
     setup = []
     if sized and not re.fullmatch(r"[\w.]+", text):
-        name = draft.name(node, f"{node.id}_tensor" if isinstance(node, ast.Name) else wish)
+        own = [f"{last_name(node)}_tensor".lstrip("_")] if dotted(node) else []
+        name = draft.name(node, *own, wish)
         setup, text = [f"{name} = {text}"], name
     if has_length:
         return _Source(text, f"len({text})", setup)
@@ -154,7 +156,7 @@ def _check_inputs(job: Job, producer: QueueCall) -> None:
     for origin in origins(producer.first):
         if isinstance(origin, ast.Call) and called(origin) in MATCH_FILENAMES:
             _replace_file_match(job, origin)
-    if producer.name == SLICE_PRODUCER and may_be_large(producer):
+    if producer.name in (SLICE_PRODUCER, "tf.train.input_producer") and may_be_large(producer):
         require_initializable(job, producer.node, None)
 
 
@@ -176,7 +178,7 @@ def may_be_large(producer: QueueCall) -> bool:
     columns = literal_items(producer.first)
     if columns and all(map(_is_small, columns)):
         return False
-    steps = [step(node) for node in reachable([producer.node])]
+    steps = [step(node) for node in Trace([producer.node]).nodes]
     roots = [item.call if item.use is Use.BATCHES and item.call else item.statement for item in steps]
     return not conduct_of(root for root in roots if not hasattr(root, "body")).reads_files
 
@@ -189,6 +191,8 @@ def _is_small(node: ast.AST, depth: int = 0) -> bool:
         if isinstance(origin, ast.Call) and re.search(r"\.(constant|convert_to_tensor|cast|(as)?array)$", name):
             inner = argument(origin, 0, "value", "x")
             small = inner is not None and depth < 5 and _is_small(inner, depth + 1)
+        elif isinstance(origin, ast.Call) and is_builtin(origin.func, "list") and origin.args:
+            small = depth < 5 and _is_small(origin.args[0], depth + 1)
         elif isinstance(origin, ast.Call) and (code(origin.func) == "range" or name.endswith((".arange", ".range"))):
             small = all(isinstance(arg, ast.Constant) and len(str(arg.value)) < 7 for arg in origin.args)
         else:

@@ -61,6 +61,8 @@ class Stream:
     switch: str | None = None
     is_fetchable: bool = False
     """Whether the variables also exist as tensors outside the dataset."""
+    maps_in_order: bool = False
+    """Whether the last map function calls Python, which may notice the order of the examples."""
     source: str = "slices"
     given: list[str] = field(default_factory=list)
     """The variables that a map function has before its first statement."""

@@ -182,6 +182,10 @@ class Stretch:
                     )
             for node in self._own_bindings(statement):
                 require_private(node)
+                if isinstance(node, ast.Name) and owner(node.id, node) is not self.home:
+                    raise Blocked(
+                        "tensor-escapes", node, "The per-example code sets a global variable. Use a local one."
+                    )
                 for read in reads_of(node):
                     if read not in self.inside and read not in self.stream.nodes:
                         self._open(

@@ -21,9 +21,7 @@ from tfmigrate.analysis.tree import (
     Function,
     ancestors,
     call_of,
-    find,
     function_of,
-    is_within,
     last_name,
     parent,
     statement_of,
@@ -187,6 +185,7 @@ def _stored(statement: ast.stmt, targets: Iterable[ast.expr], in_place: bool = F
             found.onward += attribute_reads(target)
         elif not isinstance(target, ast.Name) or home_of(target) is not home_of(statement):
             found.use = Use.CONSUMES
+            found.onward += reads_of(target)
         elif not changed:
             found.onward += reads_of(target)
         else:
@@ -319,7 +318,3 @@ class Trace:
             if step(node).use in (Use.RETURNS, Use.STORES):
                 found.update(step(node).onward)
         return found
-
-    def nodes_in(self, container: ast.AST) -> list[ast.AST]:
-        known = set(self.nodes)
-        return [node for node in find(container, ast.expr) if node in known and is_within(node, container)]

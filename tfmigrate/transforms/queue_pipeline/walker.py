@@ -9,14 +9,14 @@ from itertools import combinations
 
 from tfmigrate.analysis.flow import falls_through
 from tfmigrate.analysis.names import called
-from tfmigrate.analysis.paths import are_exclusive, branches_around, is_evaluated_once
+from tfmigrate.analysis.paths import are_exclusive, if_chain, is_evaluated_once, is_on_every_path
 from tfmigrate.analysis.scopes import ScopeNode
 from tfmigrate.analysis.tree import Function, Loop, ancestors, blocks, dotted, is_within, position, statement_of, walk
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.tfapi.queues import BATCHERS
 from tfmigrate.transforms.queue_pipeline.batchers import Batching, example_arguments
 from tfmigrate.transforms.queue_pipeline.calls import queue_call
-from tfmigrate.transforms.queue_pipeline.entries import NESTED, open_stream
+from tfmigrate.transforms.queue_pipeline.entries import NESTED, dataset_name, open_stream
 from tfmigrate.transforms.queue_pipeline.handles import SHARED
 from tfmigrate.transforms.queue_pipeline.interfaces import TEE_NOTE, Interfaces
 from tfmigrate.transforms.queue_pipeline.job import Job
@@ -24,7 +24,7 @@ from tfmigrate.transforms.queue_pipeline.mapping import fetch_lines, settle
 from tfmigrate.transforms.queue_pipeline.merging import switch_streams, zip_streams
 from tfmigrate.transforms.queue_pipeline.stream import Place, Stream
 from tfmigrate.transforms.queue_pipeline.stretch import is_transparent
-from tfmigrate.transforms.queue_pipeline.trace import Step, Use, home_of, statement_in, step
+from tfmigrate.transforms.queue_pipeline.trace import Step, Use, home_of, reachable, statement_in, step
 
 _EXITS = (Use.BATCHES, Use.PASSES, Use.RETURNS, Use.STORES)
 
@@ -81,7 +81,7 @@ class Walker:
         for stream in others:
             stream.bystanders.append(statement)
         if statement in self.entries:
-            return [*others, open_stream(self.job, self.entries[statement], self._dataset_name(statement))]
+            return [*others, self._open(statement)]
         nodes = [node for node in nodes if any(node in stream.nodes for stream in involved)]
         if self._must_open(statement, nodes):
             return others + self._compound(statement, involved)
@@ -107,6 +107,16 @@ class Walker:
         stream.variables += [name for name in _assigned(statement) if name not in stream.variables]
         stream.is_fetchable = False
         return [*others, stream]
+
+    def _open(self, statement: ast.stmt) -> Stream:
+        if isinstance(self.home, ast.ClassDef):
+            raise Blocked("tangled-code", statement, "A map function cannot see a class body's names. Use a method.")
+        stream = open_stream(self.job, self.entries[statement], self._dataset_name(statement))
+        for node in sorted(stream.nodes, key=position):
+            if position(node) < position(statement):
+                why = "This uses single examples, and is written above the code that makes them. Pass them in."
+                raise Blocked("tangled-code", node, why)
+        return stream
 
     def _must_open(self, statement: ast.stmt, nodes: list[ast.AST]) -> bool:
         if isinstance(statement, ast.FunctionDef | ast.ClassDef) or not hasattr(statement, "body"):
@@ -140,10 +150,7 @@ class Walker:
         if len(streams) == 1:
             return streams[0]
         for stream in streams:
-            uses = [node for node in stream.nodes if node in self.trace.feeding and is_within(node, statement)]
-            if hasattr(statement, "body") and all(
-                any(is_within(c, statement) for c in branches_around(use)) for use in uses
-            ):
+            if not is_on_every_path(statement, stream.nodes & self.trace.feeding):
                 why = "Only some branches combine these inputs, and zipped datasets always advance together."
                 raise Blocked("tangled-code", statement, f"{why} Batch in each branch.")
         return zip_streams(self.job, streams, statement)
@@ -170,6 +177,9 @@ class Walker:
                 raise Blocked("shared-input", read, SHARED)
         if later:
             self._tee(stream, Place(statement), later)
+        for node in reachable([call]) if call and leaving.use is Use.BATCHES else ():
+            if step(node).use is Use.BATCHES and called(step(node).call or node) in BATCHERS:
+                raise Blocked("second-batcher", node, "The batches are batched again here. Use one batcher.")
         if stream.switch and leaving.use is not Use.BATCHES:
             raise Blocked(
                 "switch", statement, "The switch and the batcher are in different functions. Bring them together."
@@ -184,7 +194,8 @@ class Walker:
             self.interfaces.write_store(stream, statement)
 
     def _compound(self, statement: ast.stmt, streams: list[Stream]) -> list[Stream]:
-        headers = [getattr(statement, "test", None), *getattr(statement, "items", ())]
+        tests = [link.test for link in if_chain(statement)] if isinstance(statement, ast.If) else []
+        headers = [*tests, *getattr(statement, "items", ())]
         for node in self.nodes_in.get(statement, ()):
             if any(header and is_within(node, header) for header in headers) and any(node in s.nodes for s in streams):
                 raise Blocked(
@@ -215,23 +226,23 @@ class Walker:
         place.write(self.job, settle(self.job, stream, stream.reads_from(place), place))
 
     def _branches(self, choice: ast.If, streams: list[Stream]) -> list[Stream]:
+        chain = if_chain(choice)
         ends: list[tuple[Place, list[Stream]]] = []
-        for block in (choice.body, choice.orelse):
+        for block in (*(link.body for link in chain), chain[-1].orelse):
             going = self._block(block, [stream.branch() for stream in streams])
-            is_elif = block is choice.orelse and len(block) == 1 and position(block[0])[1] == choice.col_offset
             end = Place(block[-1], after=True) if block else Place(choice, in_else=True)
             if falls_through(block):
-                ends.append((end, going if is_elif else self._still_feeding(going, end)))
+                ends.append((end, self._still_feeding(going, end)))
         merged = []
         for name in dict.fromkeys(stream.datasets[0] for _, going in ends for stream in going):
             versions = [(end, stream) for end, going in ends for stream in going if stream.datasets[0] == name]
             if len(versions) < len(ends):
                 why = "A batcher follows this `if`, and only some of its branches supply examples from a producer."
                 raise Blocked("mixed-sources", choice, f"{why} Batch in each branch.")
-            merged.append(self._reconciled(choice, versions))
+            merged.append(self._reconciled(versions))
         return merged
 
-    def _reconciled(self, choice: ast.If, versions: list[tuple[Place, Stream]]) -> Stream:
+    def _reconciled(self, versions: list[tuple[Place, Stream]]) -> Stream:
         """Make every branch leave the same elements in the dataset."""
         streams = [stream for _, stream in versions]
         nodes = {node for stream in streams for node in stream.nodes}
@@ -246,18 +257,13 @@ class Walker:
                     raise Blocked(
                         "mixed-sources", missing[0], "This comes from a producer in only some branches above."
                     )
-                lines = settle(self.job, stream, reads, end, exactly=True)
-                if (
-                    lines
-                    and isinstance(end.statement, ast.If)
-                    and end.statement.col_offset == choice.col_offset
-                    and end.after
-                ):
-                    raise Blocked("tangled-code", choice, "The branches of this `if` prepare the examples differently.")
-                end.write(self.job, lines)
+                end.write(self.job, settle(self.job, stream, reads, end, exactly=True))
         streams[0].nodes, streams[0].since = nodes, min((stream.since for stream in streams), key=position)
         streams[0].is_fetchable = all(stream.is_fetchable for stream in streams)
         return streams[0]
+
+    def _has_company(self, statement: ast.stmt) -> bool:
+        return any(other is not statement and not are_exclusive(other, statement) for other in self.entries)
 
     def _dataset_name(self, statement: ast.stmt) -> str:
         """Branches of one `if` share a name."""
@@ -265,7 +271,7 @@ class Walker:
             if all(are_exclusive(user, statement) for user in users):
                 users.append(statement)
                 return name
-        name = self.job.draft.name(statement, "dataset")
+        name = dataset_name(self.job, self.entries[statement], is_one_of_several=self._has_company(statement))
         self.named[name].append(statement)
         return name
 

@@ -6,6 +6,7 @@ import ast
 
 from tfmigrate.analysis.flow import assigned_value, reaching
 from tfmigrate.analysis.names import called
+from tfmigrate.analysis.project import module_of
 from tfmigrate.analysis.scopes import all_bindings
 from tfmigrate.analysis.structure import literal_items, structure
 from tfmigrate.analysis.tree import dotted, function_of, parent, position, statement_of
@@ -25,6 +26,8 @@ def gather_after_batching(trace: Trace, draft: Draft) -> bool:
         producer, target = queue_call(node), plain_target(node)
         columns = literal_items(producer.first) if isinstance(producer.first, ast.List | ast.Tuple) else None
         if not columns or not target or set(traits(producer.first)) - {Trait.VARIABLE} or not may_be_large(producer):
+            continue
+        if "validate_shape" in module_of(node).text and traits(producer.first):
             continue
         if node not in trace.feeding:
             _gather_single(producer, columns, target, draft)
@@ -49,6 +52,8 @@ def _index_lines(producer: QueueCall, columns: list[ast.expr], draft: Draft) -> 
                 f"{names[-1]} = {draft.line(column) if is_ready else f'{tf.common(_CONVERT)}({draft.line(column)})'}"
             )
     count = f"len({names[0]})" if has_length else f"{tf.common('shape')}({names[0]})[0]"
+    if Trait.VARIABLE in traits(columns[0]):
+        count = f"int({names[0]}.shape[0])"
     options = [f"{name}={draft.line(value)}" for name, value in producer.arguments.items() if name != "tensor_list"]
     index = draft.name(producer.node, "index", "row_index")
     lines.append(f"{index} = {tf.v1('train.range_input_producer')}({', '.join([count, *options])}).dequeue()")
