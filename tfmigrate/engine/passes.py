@@ -115,7 +115,9 @@ class _Run:
                 self.outcome.errors.append(FileError(path, f"internal error: no end after {MAX_PASSES} passes"))
             self.checked = {path: checked for path, checked in self.checked.items() if path not in stale}
         migrated = History(self.project)
-        for raised in self._open():
+        # Several files can lead a rule to the same code in a file that they share.
+        distinct = {(r.rule, r.diagnostic.at, r.diagnostic.message): r for r in self._open()}
+        for raised in distinct.values():
             self.outcome.findings.append(self._finding(raised, self.history, applied=False))
             self.outcome.remaining.append(self._finding(raised, migrated, applied=False))
         for findings in (self.outcome.findings, self.outcome.remaining):
