@@ -1,5 +1,6 @@
 """Source in, source out, with the checks that hold for every migration."""
 
+import json
 from dataclasses import dataclass
 from textwrap import dedent
 
@@ -49,3 +50,27 @@ def assert_refused(files, rule, cause):
     result = migrated(files, rule, unsafe=True)
     assert not result.changed, result.files
     assert cause in result.causes, result.findings
+
+
+_RUN_EACH = """
+import contextlib, importlib, io, json
+outputs = {}
+for name, code in %r.items():
+    # AutoGraph reads a function's source from its file.
+    path = "program%%d.py" %% len(outputs)
+    with open(path, "w") as file:
+        file.write(code)
+    importlib.invalidate_caches()
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        try:
+            __import__(path[:-3])
+        except Exception as error:
+            print("failed:", type(error).__name__, str(error)[-300:])
+    outputs[name] = printed.getvalue()
+print(json.dumps(outputs))
+"""
+
+
+def run_each(tensorflow, programs):
+    """What each of several small programs prints, ending in "failed: ..." if it raises. They share one process."""
+    return json.loads(tensorflow.output(_RUN_EACH % programs))

@@ -14,7 +14,7 @@ from tfmigrate.analysis.names import called
 from tfmigrate.analysis.op_results import UNKNOWN, Known, Tensor, Value, as_tensor, either, map_leaves
 from tfmigrate.analysis.project import Module, module_of, remembered
 from tfmigrate.analysis.scopes import is_builtin
-from tfmigrate.analysis.tracing import positional_parameters, sole_function, trace, value_of
+from tfmigrate.analysis.tracing import Trace, positional_parameters, sole_function, trace, value_of
 from tfmigrate.analysis.tree import Function, function_of, last_name, position, returned_values
 from tfmigrate.analysis.values import callees, callers, is_self, origins, passed_arguments, stores
 from tfmigrate.tfapi.datasets import BATCHERS, KEEPS_ELEMENT, METHODS, STRING_SOURCES, is_source
@@ -256,10 +256,12 @@ def _after(step: ast.Call, element: Value) -> Value:
     function = map_function(step) if name == "map" else None
     if function is None:
         return UNKNOWN
-    arguments = map_arguments(element)
-    if element == UNKNOWN:
-        arguments = [UNKNOWN] * required_count(function)
-    return map_leaves(_as_component, trace(function, arguments).result)
+    return map_leaves(_as_component, trace_map(function, element).result)
+
+
+def trace_map(function: Function, element: Value) -> Trace:
+    """Trace a map function on this element. An unknown one is taken to fit the function."""
+    return trace(function, [UNKNOWN] * required_count(function) if element == UNKNOWN else map_arguments(element))
 
 
 def required_count(function: Function) -> int:

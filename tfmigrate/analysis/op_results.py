@@ -134,6 +134,8 @@ def result_of(name: str, op: Op, arguments: Arguments) -> Value:
     if op.shape == "features":
         spec = arguments.get(1, "features")
         return spec if isinstance(spec, dict) else UNKNOWN
+    if name == "tf.constant" and arguments.get(2, "shape") is not None:
+        return Tensor()
     if op.shape == "sparse_words":
         return {"values": Tensor((None,), "string")}
     if op.shape == "words" and as_tensor(arguments.first).rank != 0:
@@ -192,6 +194,12 @@ def _resized(shape: tuple[int | None, ...], size: Shape) -> Shape:
     return (*shape[:-3], *(size if size and len(size) == 2 else (None, None)), shape[-1]) if len(shape) > 2 else None
 
 
+def _where(arguments: Arguments) -> Shape:
+    """Only the rank is sure: TensorFlow 1 broadcasts the condition over rows."""
+    shape = broadcast(arguments.positional) if len(arguments.positional) == 3 else None
+    return None if shape is None else _of_rank(len(shape))
+
+
 def _second(arguments: Arguments) -> Shape:
     given = arguments.get(1, "shape", "size")
     return None if given is None else shape_given(given)
@@ -205,7 +213,7 @@ _OWN_SHAPES: dict[str, Callable[[Arguments], Shape]] = {
     "image": _image,
     "any_image": lambda a: _image(a) if a.keywords.get("expand_animations") == Known(False) else None,
     "broadcast": lambda a: broadcast(a.positional) if len(a.positional) == 2 else None,
-    "where": lambda a: broadcast(a.positional) if len(a.positional) == 3 else None,
+    "where": _where,
     "joined": lambda a: broadcast(list(a.first)) if isinstance(a.first, tuple) else None,
     "reduced": _reduced,
     "first": lambda a: shape_given(a.first),

@@ -309,6 +309,8 @@ class _Tracer:
             if isinstance(tensor := self.evaluate(holder, names), Tensor) and isinstance(holder, ast.Name):
                 names[holder.id] = Tensor(shape_given(arguments.first), tensor.dtype)
                 return Known(None)
+        if isinstance(node.func, ast.Attribute) and is_changed_in_place(node.func.value):
+            self.store(node.func, UNKNOWN, names)
         function = sole_function(node.func)
         return self.call(function, arguments) if function else self.blocked(node)
 

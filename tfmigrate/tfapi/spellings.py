@@ -27,6 +27,8 @@ _INTERNAL_MODULES = {
 _STAR_EXPORTS = {
     "tf": re.compile(r"train|data|image|io|nn|Session|\w+Reader|\w+Queue"),
     "tf.train": re.compile(r"\w*input_producer|(maybe_)?(shuffle_)?batch(_join)?|start_queue_runners|Coordinator"),
+    **dict.fromkeys(["keras.layers", "tf.keras.layers"], re.compile(r"Input|Lambda")),
+    **dict.fromkeys(["keras.models", "tf.keras.models"], re.compile(r"Model")),
 }
 
 
