@@ -1,0 +1,230 @@
+from textwrap import dedent, indent
+
+import pytest
+
+from tests.tools import assert_refused, assert_silent, migrated, run_each
+
+RULE = "load-outside-function"
+HEAD = """\
+import os
+import numpy as np
+import tensorflow as tf
+from PIL import Image
+
+w = tf.Variable(2.0)
+
+def model(x):
+    return tf.reduce_sum(x * w)
+
+def read(path):
+    return np.loadtxt(os.path.join(".", path), dtype=np.float32)
+
+"""
+DATA = """
+FILES = ["%d.txt" % n for n in range(4)]
+for n, name in enumerate(FILES):
+    np.savetxt(name, [n, n * n + 1.0])
+    Image.new("L", (2, 2), 50 * n + 20).save(name + ".png")
+batches = tf.data.Dataset.from_tensor_slices(FILES).batch(2)
+pairs = tf.data.Dataset.from_tensor_slices((FILES, [1.0, 2.0, 3.0, 4.0])).batch(2)
+"""
+# The same data as lists, for a step that is not compiled: what the author meant.
+MEANT = "batches = [FILES[:2], FILES[2:]]\npairs = list(zip(batches, tf.constant([[1.0, 2.0], [3.0, 4.0]])))\n"
+LOOP = "for b in batches:\n    print('%.3f' % step(b))\n"
+PAIRS = "for b, y in pairs:\n    print('%.3f' % step(b, y))\n"
+
+
+def program(body, parameters="files", callers=LOOP, decorator="@tf.function"):
+    step = f"{decorator}\ndef step({parameters}):\n{indent(dedent(body).strip(), '    ')}\n"
+    return HEAD + step + DATA + callers
+
+
+SIMPLE = "return model(tf.stack([read(f) for f in files]))"
+REPAIRED = {
+    "inside an expression": program(SIMPLE),
+    "append loop and NumPy work": program("""
+        images = []
+        scale = 255.0
+        for f in files:
+            # As grey levels.
+            picture = Image.open(f + ".png").convert("L")
+            images.append(np.asarray(picture))
+        images = np.stack(images) / scale
+        images = images.astype("float32")
+        return model(images) * scale
+    """),
+    "under a tape": program("""
+        with tf.GradientTape() as tape:
+            rows = [read(f) for f in files]
+            loss = model(np.array(rows) - 1)
+        return tape.gradient(loss, w)
+    """),
+    "labels from the names": program("""
+        rows = np.array([read(f) for f in files])
+        labels = [float(f.split(".")[0]) for f in files]
+        return model(rows) + model(tf.multiply(labels, 1.0))
+    """),
+    "running total": program("total = 0.0\nfor f in files:\n    total += read(f).sum()\nreturn model(total)"),
+    "map": program("return model(tf.constant(np.array(list(map(read, files)))))"),
+    "by index": program("""
+        rows = np.zeros((2, 2), "float32")
+        for i in range(len(files)):
+            rows[i] = read(files[i])
+        return model(rows)
+    """),
+    "zip and a second list": program(
+        """
+        xs, ys = [], []
+        for f, y in zip(files, labels):
+            xs.append(read(f))
+            ys.append(y * 2)
+        return model(tf.stack(xs)) + model(tf.stack(ys))
+        """,
+        "files, labels",
+        PAIRS,
+    ),
+    "names inside a tuple": program(
+        "files, labels = batch\nrows = tf.stack([read(f) for f in files])\nreturn model(rows) + model(labels)",
+        "batch",
+        LOOP.replace("batches", "pairs"),
+    ),
+    "loop in a helper": program("return model(read_all(files))").replace(
+        "@tf", "def read_all(names):\n    return np.stack([read(n) for n in names])\n\n@tf"
+    ),
+    "local helper": program("""
+        def one(name):
+            return read(name) * 2
+        rows = [one(f) for f in files]
+        return model(tf.stack(rows))
+    """),
+    "loop that also runs the model": program("""
+        total = 0.0
+        for f in files:
+            row = read(f)
+            row = row.astype("float32") / 2
+            total += model(row)
+        return total
+    """),
+    "comprehension that also runs the model": program("return tf.add_n([model(read(f) + 1) for f in files])"),
+    "other parameters": program(
+        "rows = np.stack([read(f) * gain for f in files])\nreturn model(rows) + shift",
+        "files, gain=2, shift=1.0",
+        LOOP + "print('%.3f' % step(FILES, 3, 2.0))\nprint('%.3f' % step(gain=4, files=FILES[:1]))\n",
+    ),
+    "two results in a comprehension": program(
+        "a = [read(f) for f in files]\nb = [read(f) * 3 for f in files]\nreturn model(a[0]) + w * sum(b)[0]",
+        callers="print(['%.3f' % step(b) for b in batches])\n",
+    ),
+    "names from an iterator, used twice": program(
+        "rows = tf.stack([read(f) for f in files])\nreturn model(rows) + tf.cast(tf.size(files), tf.float32)",
+        callers="it = iter(batches)\nloss = step(next(it))\nprint('%.3f' % loss)\n",
+    ),
+    "arrays of bytes": program(
+        SIMPLE, callers="for b in batches:\n    print('%.3f' % step(tf.constant(b).numpy() if COMPILED else b))\n"
+    ).replace("w = ", "COMPILED = True\nw = "),
+    "wrapped by a call": program(
+        SIMPLE, decorator="", callers="fast = tf.function(step)\n" + LOOP + LOOP.replace("step", "fast")
+    ),
+    "signature that converts": program(
+        "return model(tf.stack([read(f) for f in files])) * gain",
+        "files, gain",
+        "for b in batches:\n    print('%.3f' % step(b, np.float64(3)))\n",
+        "@tf.function(input_signature=[tf.TensorSpec([None], tf.string), tf.TensorSpec([], tf.float32)])",
+    ),
+    "signature that can be kept": program(
+        "rows = np.stack([read(f).astype(np.float32).reshape(2) for f in files])\nreturn model(rows)",
+        decorator="@tf.function(input_signature=[tf.TensorSpec([None], tf.string)])",
+    ),
+    "one name at a time": program("return model(read(name))", "name", LOOP.replace("(b)", "(b[0])")),
+}
+
+
+def as_meant(code):
+    code = code.replace("COMPILED = True", "COMPILED = False").replace(DATA, DATA + MEANT)
+    return code.replace("w = tf", "tf.function = lambda f=None, **_: f or (lambda g: g)\nw = tf", 1)
+
+
+def test_repaired_programs_compute_what_was_meant(tf2):
+    results = {name: migrated(code, RULE) for name, code in REPAIRED.items()}
+    assert [name for name, output in run_each(tf2, REPAIRED).items() if "failed" not in output] == []
+    meant = run_each(tf2, {name: as_meant(code) for name, code in REPAIRED.items()})
+    assert "failed" not in str(meant)
+    assert run_each(tf2, {name: result.code for name, result in results.items()}) == meant
+
+
+def test_a_signature_describes_the_loaded_data_where_that_is_known():
+    assert "[tf.TensorSpec([None, 2], tf.float32)]" in migrated(REPAIRED["signature that can be kept"], RULE).code
+
+
+def test_python_numbers_are_packed_so_that_they_do_not_retrace():
+    assert "return rows, tf.constant(labels)" in migrated(REPAIRED["labels from the names"], RULE).code
+
+
+def test_a_loader_that_calls_numpy_keeps_its_tensor():
+    code = migrated(program("return model([read(f.numpy().decode()) for f in files])"), RULE).code
+    assert "[read(f.numpy().decode()) for f in b]" in code
+
+
+def test_numbers_are_not_decoded():
+    callers = "for ids in tf.data.Dataset.range(4).batch(2):\n    step(ids)\n"
+    code = migrated(program("return model([read(FILES[i]) for i in files])", callers=callers), RULE).code
+    assert "[read(FILES[i.numpy()]) for i in ids]" in code
+
+
+def test_a_working_program_whose_dtypes_may_clash_needs_the_flag():
+    code = program("rows = np.stack([np.loadtxt(f) for f in files])\nreturn w * rows", callers="step(['0.txt'])\n")
+    assert not migrated(code, RULE).changed
+    assert "for f in ['0.txt']" in migrated(code, RULE, unsafe=True).code
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        program("return [tf.io.read_file(f) for f in files]"),
+        program("return tf.map_fn(lambda f: tf.numpy_function(read, [f], tf.float32), files)"),
+        program("for f in files:\n    x = tf.py_function(read, [f], tf.float32)"),
+        program("return model(files) + read('0.txt')"),
+        program("return model(read(name))", "name", "step('0.txt')"),
+        program("for f in files:\n    open(f, 'w').close()"),
+        program("return [read(f.stem) for f in files]", callers="step(paths)"),
+        program(SIMPLE, decorator=""),
+    ],
+    ids=range(8),
+)
+def test_left_alone(code):
+    assert_silent(code, RULE)
+
+
+@pytest.mark.parametrize(
+    ("cause", "code"),
+    [
+        ("unknown-callers", program(SIMPLE, callers="")),
+        ("unknown-callers", program(SIMPLE, callers=LOOP + "strategy.run(step, args=(FILES,))")),
+        ("unknown-callers", program(SIMPLE, callers=LOOP + "step.get_concrete_function(FILES)")),
+        ("unknown-callers", program(SIMPLE, callers="for b in pairs:\n    step(*b)")),
+        ("traced-caller", program(SIMPLE, callers="@tf.function\ndef epoch():\n    run()\ndef run():\n    step(x)")),
+        ("traced-caller", program(SIMPLE, callers="batches.map(lambda b: step(b))")),
+        ("traced-caller", program(SIMPLE, callers="tf.compat.v1.Session().run(step(x))")),
+        ("other-decorator", program(SIMPLE, decorator="@timed\n@tf.function")),
+        ("whole-dataset", program(SIMPLE, callers="step(batches.unbatch())")),
+        ("conditional-loading", program("if w > 0:\n    return model([read(f) for f in files])")),
+        ("conditional-loading", program("if w > 0:\n    return 0\nrows = [read(f) for f in files]\nreturn rows")),
+        ("mixed-with-model", program("return [np.load(f, w) for f in files]")),
+        ("mixed-with-model", program("return [embed(f) for f in files]") + "def embed(f):\n    return model(read(f))"),
+        ("numpy-in-step", program("rows = [read(f) for f in files]\nreturn np.dot(rows, w)")),
+        ("not-an-array", program("pictures = [Image.open(f) for f in files]\nreturn model(pictures)")),
+        ("tensor-name", program("return model([read(tf.strings.join(['./', f])) for f in files])")),
+        ("not-names", program("return model([read(f[0]) for f in files])")),
+        ("order", program("run.root = 'a'\nreturn model([read(run.root + f) for f in files])")),
+        ("call-shape", program(SIMPLE, "files=()")),
+        ("signature", program(SIMPLE, decorator="@tf.function(input_signature=specs())")),
+    ],
+    ids=lambda value: value if len(value) < 30 else "",
+)
+def test_refused(cause, code):
+    assert_refused(code, RULE, cause)
+
+
+def test_a_broken_file_may_hold_a_caller():
+    files = {"main.py": program(SIMPLE), "other.py": "from main import step\nstep(\n"}
+    assert_refused(files, RULE, "unknown-callers")

@@ -1,0 +1,134 @@
+"""Edits to the moved code that give the loader a `str`, however the callers hold the names."""
+
+from __future__ import annotations
+
+import ast
+import re
+from dataclasses import dataclass, field
+
+from tfmigrate.analysis.flow import reaching, reads_of, sole_value
+from tfmigrate.analysis.loading import Route, iterated
+from tfmigrate.analysis.names import called
+from tfmigrate.analysis.project import code
+from tfmigrate.analysis.tree import find, last_name, parent
+from tfmigrate.editing.fix import Edit
+from tfmigrate.editing.statements import Blocked, operand, replace
+from tfmigrate.editing.style import TensorFlowSpelling
+from tfmigrate.tfapi.loaders import is_framework
+from tfmigrate.transforms.load_outside_function.call_sites import Held, dtype_of, held_as
+from tfmigrate.transforms.load_outside_function.slicing import Slice, name_loops
+
+Passed = dict[str, list[ast.expr]]
+"""What the callers pass for each parameter."""
+
+
+@dataclass
+class Decoding:
+    edits: list[Edit] = field(default_factory=list)
+    preamble: list[str] = field(default_factory=list)
+    """Statements that come before the moved code."""
+
+
+def decoding(moved: Slice, routes: list[Route], passed: Passed, tf: TensorFlowSpelling) -> Decoding:
+    result, done = Decoding(), set()
+    first_routes = {route.parameter: route for route in reversed(routes)}
+    for item in name_loops(moved.step, routes):
+        collection = iterated(item)
+        assert isinstance(collection, ast.Name)
+        route = next(first_routes[b.node] for b in reaching(collection) if b.node in first_routes)
+        routes = [*routes, Route(route.call, route.parameter, collection, item, _calls_numpy(item))]
+    for route in routes:
+        if route.tensor_op:
+            why = "This makes the file's name a tensor. Build the name with Python's string functions."
+            raise Blocked("tensor-name", route.tensor_op, why)
+        siblings = [other for other in routes if other.parameter is route.parameter]
+        key = route.item or route.collection or route.parameter
+        if key in done:
+            continue
+        done.add(key)
+        reader = _Reader(route, siblings, passed[route.parameter.arg], tf)
+        reads = reads_of(route.item) if route.item else []
+        is_unpacked = route.item is not None and iterated(route.item) is not route.collection
+        if reader.is_needless:
+            continue
+        if route.collection is None:
+            result.preamble.append(f"{route.parameter.arg} = {reader.one(route.parameter.arg)}")
+        elif is_unpacked or (len(reads) == 1 and len(siblings) == 1 and reader.is_per_item):
+            result.edits += [replace(read, reader.in_place_of(read)) for read in reads]
+        elif _is_parameter(route.collection, route.parameter):
+            line = f"{route.parameter.arg} = {reader.all(route.parameter.arg)}"
+            result.preamble += [line] * (line not in result.preamble)
+        else:
+            result.edits.append(replace(route.collection, reader.all(operand(route.collection))))
+    return result
+
+
+def _is_parameter(collection: ast.expr, parameter: ast.arg) -> bool:
+    return isinstance(collection, ast.Name) and [binding.node for binding in reaching(collection)] == [parameter]
+
+
+def _calls_numpy(item: ast.Name) -> bool:
+    return any(last_name(parent(read) or read) == "numpy" for read in reads_of(item))
+
+
+class _Reader:
+    """Writes the conversion for one route."""
+
+    def __init__(self, route: Route, siblings: list[Route], values: list[ast.expr], tf: TensorFlowSpelling) -> None:
+        self.tf, self.wants_tensor = tf, route.calls_numpy
+        self.held = {held for value in values for held in held_as(value)}
+        if any(other.calls_numpy != route.calls_numpy for other in siblings):
+            why = "Some of the loading calls .numpy() on the names and some does not. Make them agree."
+            raise Blocked("tensor-name", route.call, why)
+        source = sole_value(route.collection) if route.collection else None
+        if source and any(is_framework(called(call)) for call in find(source, ast.Call)):
+            self.held, values = {Held.TENSOR}, []
+        elif route.collection and not _is_parameter(route.collection, route.parameter) and Held.STRINGS in self.held:
+            self.held.add(Held.UNKNOWN)
+        dtypes = set(map(dtype_of, values))
+        self.is_number = bool(dtypes) and dtypes.isdisjoint({None, "string"})
+        doubt = route.lookup or next(filter(_formats_number, reads_of(route.item) if route.item else []), None)
+        is_record = isinstance(doubt, ast.Subscript) and route.item is not None and doubt.value in reads_of(route.item)
+        if doubt and not self.is_needless and not self.wants_tensor and (is_record or None in dtypes or not dtypes):
+            why = "It is unclear whether the items are names, numbers or records. Pass the step a batch of file names."
+            raise Blocked("not-names", doubt, why)
+
+    @property
+    def is_needless(self) -> bool:
+        return self.held == {Held.TENSOR if self.wants_tensor else Held.STRINGS}
+
+    @property
+    def is_per_item(self) -> bool:
+        return not self.wants_tensor and Held.ARRAY not in self.held
+
+    def one(self, name: str) -> str:
+        decode = "" if self.is_number else ".decode()"
+        if not self.is_per_item:
+            return f"{self.tf.common('convert_to_tensor')}({name})" + f".numpy(){decode}" * (not self.wants_tensor)
+        if self.held == {Held.TENSOR}:
+            return f"{name}.numpy(){decode}"
+        return f"{name}.numpy(){decode} if {self.tf.common('is_tensor')}({name}) else {name}"
+
+    def in_place_of(self, read: ast.Name) -> str:
+        text, above = self.one(read.id), parent(read)
+        is_argument = isinstance(above, ast.keyword) or (isinstance(above, ast.Call) and read in above.args)
+        return f"({text})" if " if " in text and not is_argument else text
+
+    def all(self, names: str) -> str:
+        tensor = f"{self.tf.common('convert_to_tensor')}({names})"
+        if self.wants_tensor:
+            return tensor
+        item = "item" if names == "name" or self.is_number else "name"
+        if self.is_per_item:
+            return f"[{self.one(item)} for {item} in {names}]"
+        return f"{tensor}.numpy()" if self.is_number else f"[{item}.decode() for {item} in {tensor}.numpy()]"
+
+
+def _formats_number(read: ast.Name) -> bool:
+    above = parent(read)
+    user = parent(above) if above and isinstance(above, ast.Tuple) else above
+    if isinstance(user, ast.BinOp) and isinstance(user.op, ast.Mod):
+        return bool(re.search(r"%\d*[di]", code(user.left))) and "%s" not in code(user.left)
+    if isinstance(user, ast.FormattedValue):
+        return user.format_spec is not None
+    return isinstance(user, ast.Call) and last_name(user.func) == "format" and "d}" in code(user.func)

@@ -1,0 +1,393 @@
+"""Chooses the code that leaves the step: the loading, what it needs, and the NumPy work on its results."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from tfmigrate.analysis.flow import may_be_unbound, reaching, reads_of
+from tfmigrate.analysis.loading import Route, iterated
+from tfmigrate.analysis.names import called
+from tfmigrate.analysis.scopes import owner, parameters, scope
+from tfmigrate.analysis.tracing import is_changed_in_place
+from tfmigrate.analysis.tree import (
+    Comprehension,
+    ancestors,
+    dotted,
+    find,
+    is_within,
+    last_name,
+    parent,
+    position,
+    statement_of,
+    walk,
+)
+from tfmigrate.analysis.values import is_self, origins
+from tfmigrate.editing.statements import Blocked
+from tfmigrate.tfapi.effects import Effect, function_effects
+from tfmigrate.transforms.load_outside_function.loaded import Need, consumer_of, need_of
+from tfmigrate.transforms.load_outside_function.work import Level, level, own_level
+
+_ESCAPES = (ast.Return, ast.Yield, ast.YieldFrom, ast.Global, ast.Nonlocal, ast.NamedExpr, ast.Delete)
+_BY_HAND = "Load the files in the caller by hand, or wrap the loader in tf.numpy_function."
+
+
+@dataclass(frozen=True)
+class Split:
+    """A loop that both loads and runs the model. It stays, and goes over the loaded items instead."""
+
+    collection: ast.expr
+    item: ast.Name
+    head: list[ast.stmt]
+    """The statements that open the loop's body and do the loading, if there are such."""
+    result: ast.expr
+    """The loaded item: a variable that `head` binds, or else the loading expression."""
+
+    @property
+    def loading(self) -> list[ast.AST]:
+        return [*self.head] or [self.result]
+
+
+@dataclass
+class Slice:
+    step: ast.FunctionDef
+    moved: set[ast.stmt] = field(default_factory=set)
+    copied: set[ast.stmt] = field(default_factory=set)
+    """Plain assignments that both sides need."""
+    extracted: list[ast.expr] = field(default_factory=list)
+    """Parts of statements that stay."""
+    splits: list[Split] = field(default_factory=list)
+    outputs: dict[str, ast.Name] = field(default_factory=dict)
+    """The variables that the step still reads, each with its first such read."""
+
+    @property
+    def leaving(self) -> list[ast.AST]:
+        parts = [part for split in self.splits for part in (split.collection, *split.loading)]
+        return [*self.moved, *self.extracted, *parts]
+
+    def leaves(self, node: ast.AST) -> bool:
+        return any(is_within(node, part) for part in self.leaving)
+
+    def runs_outside(self, node: ast.AST) -> bool:
+        return self.leaves(node) or any(is_within(node, statement) for statement in self.copied)
+
+    @property
+    def inputs(self) -> list[ast.arg]:
+        """The parameters that the moved code reads, without `self`."""
+        return [p for p in parameters(self.step) if not is_self(p) and self._is_input(p)]
+
+    def _is_input(self, parameter: ast.arg) -> bool:
+        return any(self.runs_outside(read) or read.id in self.outputs for read in reads_of(parameter))
+
+    @property
+    def dropped(self) -> list[ast.arg]:
+        """The inputs that the step no longer takes."""
+        return [p for p in self.inputs if p.arg in self.outputs or all(map(self.leaves, reads_of(p)))]
+
+
+def slice_step(step: ast.FunctionDef, routes: list[Route]) -> Slice:
+    return _Slicer(step, routes).finish()
+
+
+def name_loops(step: ast.FunctionDef, routes: list[Route]) -> list[ast.Name]:
+    """The variables of other Python loops over the names, such as one that takes labels from them."""
+    names = {route.parameter for route in routes if isinstance(route.collection, ast.Name)}
+    found = []
+    for target in find(step, ast.Name, into_functions=False):
+        collection = iterated(target) if isinstance(target.ctx, ast.Store) else None
+        if isinstance(collection, ast.Name) and any(binding.node in names for binding in reaching(collection)):
+            loop = _loop_of(target)
+            is_python = isinstance(loop, Comprehension) or level(loop) is Level.PYTHON
+            found += [target] * (is_python and all(route.item is not target for route in routes))
+    return found
+
+
+def _loop_of(item: ast.AST) -> ast.AST:
+    return next(above for above in ancestors(item) if isinstance(above, ast.For | Comprehension))
+
+
+class _Slicer:
+    def __init__(self, step: ast.FunctionDef, routes: list[Route]) -> None:
+        self.step, self.routes = step, routes
+        self.slice = Slice(step)
+        self.seeds: list[ast.AST] = [*dict.fromkeys(r.call for r in routes), *map(_loop_of, name_loops(step, routes))]
+        self.statements = list(self._flatten(step.body))
+        self.prepared: set[ast.stmt] = set()
+        self.loaded: set[ast.Name] = set()
+        """Reads of values that come from the files."""
+
+    def _flatten(self, block: list[ast.stmt]) -> Iterator[ast.stmt]:
+        """The statements that always run. A `with` such as a gradient tape's is looked into."""
+        for statement in block:
+            if isinstance(statement, ast.With) and any(level(item) is Level.MODEL for item in statement.items):
+                yield from self._flatten(statement.body)
+            else:
+                yield statement
+
+    def finish(self) -> Slice:
+        for statement in self.statements:
+            self._visit(statement)
+        if missed := next(
+            (seed for seed in self.seeds if not self.slice.leaves(seed) and not self._is_split(seed)), None
+        ):
+            raise Blocked("mixed-with-model", missed, f"This loading cannot be parted from the step. {_BY_HAND}")
+        for statement in sorted(self.prepared - self.slice.moved, key=position, reverse=True):
+            shared = any(not self.slice.leaves(read) for target in self._bound(statement) for read in reads_of(target))
+            (self.slice.copied if shared and self._can_repeat(statement) else self.slice.moved).add(statement)
+        self._find_outputs()
+        self._check_order()
+        return self.slice
+
+    def _is_split(self, seed: ast.AST) -> bool:
+        return any(_loop_of(split.item) is seed for split in self.slice.splits)
+
+    def _visit(self, statement: ast.stmt) -> None:
+        seeds = [seed for seed in self.seeds if is_within(seed, statement)]
+        reads = [name for name in find(statement, ast.Name) if name in self.loaded]
+        if not seeds and not reads:
+            return
+        is_compound = not isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Expr | ast.Return)
+        parts = [self._largest_work(node, node in seeds) for node in (*seeds, *reads)]
+        value = getattr(statement, "value", None)
+        fills_list = isinstance(value, ast.Call) and last_name(value.func) in ("append", "extend")
+        if is_compound or fills_list or isinstance(statement, ast.AugAssign):
+            wanted = bool(seeds) or any(parts) or any(map(self._python_need, reads))
+        else:
+            wanted = value in parts or isinstance(value, ast.Name) or any(map(is_changed_in_place, reads))
+        if wanted and self._claim(statement, is_loading=bool(seeds)):
+            self.slice.moved.add(statement)
+            changed = [b.node for n in find(statement, ast.Name) if is_changed_in_place(n) for b in reaching(n)]
+            self.loaded.update(read for target in (*self._bound(statement), *changed) for read in reads_of(target))
+            return
+        for node, part in zip((*seeds, *reads), parts, strict=True):
+            if self.slice.leaves(node):
+                continue
+            if part and not is_compound and _always_runs(part) and self._claim(part, is_loading=node in seeds):
+                inner = [other for other in self.slice.extracted if is_within(other, part)]
+                self.slice.extracted = [other for other in self.slice.extracted if other not in inner] + [part]
+                self._require_tolerant(part)
+            elif node in seeds:
+                self._split(node, statement)
+            else:
+                self._require_tolerant(node)
+
+    def _python_need(self, read: ast.Name) -> Need:
+        """For a loop's collection, what the loop does with the items."""
+        items = [name for name in find(statement_of(read), ast.Name) if iterated(name) is read]
+        return max([need_of(read), *(need_of(use) for item in items for use in reads_of(item))])
+
+    def _require_tolerant(self, node: ast.AST) -> None:
+        if (self._python_need(node) if isinstance(node, ast.Name) else need_of(node)) is Need.OUTSIDE:
+            why = "This needs the loaded arrays themselves, but cannot leave the step with them. "
+            why += "Use TensorFlow ops here, or do this work right after the loading."
+            raise Blocked("numpy-in-step", consumer_of(node) or node, why)
+
+    def _largest_work(self, start: ast.AST, is_loading: bool) -> ast.expr | None:
+        """The largest expression around `start` that is Python work on it and can move."""
+        best, node, pending = None, start, is_loading
+        while isinstance(node, ast.expr) and level(node) <= Level.OPS:
+            if pending and isinstance(getattr(node, "ctx", ast.Load()), ast.Load) and not _is_fragment(node):
+                if self._needs(node, is_loading) is not None:
+                    best, pending = node, False
+                elif not any(isinstance(above, Comprehension) for above in ancestors(node)):
+                    break
+            pending = pending or need_of(node) > Need.NONE
+            node = consumer_of(node) or self.step
+        return best
+
+    def _claim(self, node: ast.AST, is_loading: bool, given: tuple[ast.AST, ...] = ()) -> bool:
+        """Whether the code can move. If so, the statements that it needs will."""
+        needed = self._needs(node, is_loading, given)
+        self.prepared.update(needed or ())
+        return needed is not None
+
+    def _needs(self, node: ast.AST, is_loading: bool, given: tuple[ast.AST, ...] = ()) -> list[ast.stmt] | None:
+        """The earlier statements that must move for `node` to. None if it cannot."""
+        parts, needed = [node], []
+        for part in parts:
+            if level(part) > Level.OPS or any(_escapes(inner, part, self.step) for inner in walk(part)):
+                return None
+            for read in self._reads(part):
+                if not is_loading and self._may_be_watched(read):
+                    return None
+                for binding in reaching(read) if isinstance(read, ast.Name) else ():
+                    is_settled = any(is_within(binding.node, done) for done in (*parts, *given, *self.slice.moved))
+                    if is_settled or binding.node is self.step or not is_within(binding.node, self.step):
+                        continue
+                    if binding.node not in scope(self.step).binding_at:
+                        return None
+                    if isinstance(binding.node, ast.arg):
+                        if binding.node in (self.step.args.vararg, self.step.args.kwarg):
+                            return None
+                        continue
+                    source = next((s for s in self.statements if is_within(binding.node, s)), None)
+                    if source is None or is_within(node, source) or _draws(source) or self._has_loaded_reads(source):
+                        return None
+                    parts.append(source)
+                    needed.append(source)
+        return needed
+
+    def _has_loaded_reads(self, statement: ast.stmt) -> bool:
+        """It stays in the step although it works on the data, so what follows from it stays too."""
+        reads = [name for name in find(statement, ast.Name) if name in self.loaded]
+        only_measures = all(last_name(getattr(c := consumer_of(r) or r, "func", c)) in ("len", "shape") for r in reads)
+        return not only_measures or any(is_within(part, statement) for part in self.slice.leaving)
+
+    def _reads(self, node: ast.AST) -> list[ast.Name | ast.Attribute]:
+        found = [n for n in walk(node) if isinstance(n, ast.Name | ast.Attribute) and dotted(n)]
+        return [n for n in found if isinstance(n.ctx, ast.Load) or isinstance(parent(n), ast.AugAssign)]
+
+    def _may_be_watched(self, read: ast.Name | ast.Attribute) -> bool:
+        """Under a gradient tape, an operand that is not known to be plain data may be what is differentiated."""
+        taped = any(
+            isinstance(a, ast.With) and a not in self.statements and is_within(a, self.step) for a in ancestors(read)
+        )
+        if not taped or read in self.loaded or not isinstance(parent(read), ast.BinOp | ast.AugAssign | ast.List):
+            return False
+        return not all(isinstance(o, ast.Constant) or (called(o) or "").startswith("numpy.") for o in origins(read))
+
+    def _bound(self, statement: ast.AST) -> list[ast.AST]:
+        return [node for node in walk(statement) if node in scope(self.step).binding_at]
+
+    def _can_repeat(self, statement: ast.stmt) -> bool:
+        is_changed = any(is_changed_in_place(read) for target in self._bound(statement) for read in reads_of(target))
+        calls = [call for call in find(statement, ast.Call) if last_name(call.func) != "len"]
+        uses_data = any(name in self.loaded for name in find(statement, ast.Name))
+        names = {getattr(target, "id", None) for target in self._bound(statement)}
+        rebound = [target for other in self.slice.moved for target in self._bound(other)]
+        is_changed = is_changed or any(getattr(target, "id", "") in names for target in rebound)
+        is_definition = isinstance(statement, ast.FunctionDef)
+        return is_definition or not (is_changed or uses_data or any(own_level(c) < Level.PACKING for c in calls))
+
+    def _split(self, seed: ast.AST, statement: ast.stmt) -> None:
+        route = next((route for route in self.routes if route.call is seed and route.item), None)
+        split = route and self._plan_split(route, statement)
+        if not split:
+            if isinstance(statement, ast.If | ast.Try | ast.While):
+                why = f"The step loads only under a condition, beside work that must stay in it. {_BY_HAND}"
+                raise Blocked("conditional-loading", statement, why)
+            culprit = next((node for node in walk(statement) if own_level(node) is Level.MODEL), seed)
+            why = f"The loading is mixed with code that uses the model or the step's own values, or may. {_BY_HAND}"
+            raise Blocked("mixed-with-model", culprit, why)
+        self.slice.splits.append(split)
+        for use in reads_of(split.result) if split.head else [split.result]:
+            if split.head and self.slice.leaves(use):
+                continue
+            self._require_tolerant(use)
+
+    def _plan_split(self, route: Route, statement: ast.stmt) -> Split | None:
+        item, collection = route.item, route.collection
+        assert item is not None
+        assert collection is not None
+        loop = _loop_of(item)
+        if iterated(item) is not collection or statement_of(loop) is not statement:
+            return None
+        if isinstance(loop, ast.For):
+            if any(isinstance(n, (ast.Break, ast.Continue, *_ESCAPES)) for n in walk(loop)):
+                return None
+        elif not _always_runs(loop) or len(generators := vars(loop)["generators"]) != 1 or generators[0].ifs:
+            return None
+        split = self._split_head(loop, route) if isinstance(loop, ast.For) else None
+        if split is None:
+            result: ast.AST | None = route.call
+            while result and (user := consumer_of(result)) is not loop and isinstance(user, ast.expr):
+                if not need_of(result) or self._needs(user, True, (item,)) is None:
+                    break
+                result = user
+            if not isinstance(result, ast.expr) or not _always_runs(result, loop):
+                return None
+            split = Split(collection, item, [], result)
+        parts = split.loading
+        if not all(any(is_within(read, part) for part in parts) for read in reads_of(item)):
+            return None
+        return split if all(self._claim(part, True, (item, *parts)) for part in (collection, *parts)) else None
+
+    def _split_head(self, loop: ast.For, route: Route) -> Split | None:
+        assert route.item is not None
+        assert route.collection is not None
+        head: list[ast.stmt] = []
+        for statement in loop.body:
+            done = (route.item, *head)
+            reads = [read for read in self._reads(statement) if isinstance(read, ast.Name)]
+            # What one pass leaves for the next, such as a running total, belongs to the loop that stays.
+            is_carried = any(
+                is_within(binding.node, loop) and not any(is_within(binding.node, part) for part in done)
+                for read in reads
+                for binding in reaching(read)
+                if isinstance(statement, ast.Assign | ast.AugAssign) or not is_within(binding.node, statement)
+            )
+            if is_carried or any(map(is_changed_in_place, reads)) or level(statement) > Level.PACKING:
+                break
+            head.append(statement)
+        bound = [target for statement in head for target in self._bound(statement)]
+        live = [t for t in bound if any(not any(is_within(read, s) for s in head) for read in reads_of(t))]
+        if len(live) != 1 or not isinstance(live[0], ast.Name) or not any(is_within(route.call, s) for s in head):
+            return None
+        return Split(route.collection, route.item, head, live[0]) if len(head) < len(loop.body) else None
+
+    def _find_outputs(self) -> None:
+        targets = [target for statement in self.slice.moved for target in self._bound(statement)]
+        reads = [read for target in targets for read in reads_of(target) if not self.slice.leaves(read)]
+        first_bound = {getattr(target, "id", None): position(target) for target in sorted(targets, key=position)[::-1]}
+        for read in sorted(reads, key=lambda read: (first_bound.get(read.id, (0, 0)), position(read))):
+            if may_be_unbound(read) or read.id not in first_bound:
+                raise Blocked("mixed-with-model", read, f"The loading code does not always set this. {_BY_HAND}")
+            self.slice.outputs.setdefault(read.id, read)
+        if not (self.slice.outputs or self.slice.extracted or self.slice.splits):
+            why = f"Nothing that is loaded reaches the rest of the step through a variable. {_BY_HAND}"
+            raise Blocked("mixed-with-model", self.seeds[0], why)
+
+    def _check_order(self) -> None:
+        """The moved code will run first, so nothing that stays may prepare for it or see its unfinished state."""
+        outside = [n for part in (*self.slice.leaving, *self.slice.copied) for n in self._reads(part)]
+        spellings = {dotted(read) for read in outside}
+        last = max(map(position, self.slice.leaving))
+        for node in walk(self.step):
+            if position(node) >= last or not position(node)[0] or self.slice.runs_outside(node):
+                continue
+            if isinstance(node, ast.Return) and node in walk(self.step, into_functions=False):
+                if not any(is_within(part, node) for part in self.slice.leaving):
+                    raise Blocked("conditional-loading", node, f"The step may return before it loads. {_BY_HAND}")
+            elif isinstance(node, ast.Name | ast.Attribute) and self._interferes(node, spellings):
+                why = f"The loading would run before this line, which shares a variable with it. {_BY_HAND}"
+                raise Blocked("order", node, why)
+
+    def _interferes(self, node: ast.Name | ast.Attribute, read_outside: set[str | None]) -> bool:
+        is_local = isinstance(node, ast.Name) and owner(node.id, node) is scope(self.step)
+        stores_outside = isinstance(node.ctx, ast.Store) and not is_local and isinstance(parent(node), ast.stmt)
+        if (stores_outside or is_changed_in_place(node)) and dotted(node) in read_outside:
+            return True
+        if not is_local or dotted(node) not in self.slice.outputs:
+            return False
+        same = [n for part in self.slice.leaving for n in find(part, ast.Name) if n.id == dotted(node)]
+        writes = [n for n in same if isinstance(n.ctx, ast.Store) or is_changed_in_place(n)]
+        return any(position(write) > position(node) for write in writes)
+
+
+def _is_fragment(node: ast.expr) -> bool:
+    """A method that is about to be called, or a generator: neither can be an argument."""
+    above = parent(node)
+    return isinstance(node, ast.GeneratorExp) or (isinstance(above, ast.Call) and above.func is node)
+
+
+def _always_runs(node: ast.AST, within: ast.AST | None = None) -> bool:
+    """Whether running its statement, or one pass of the loop `within`, evaluates `node` exactly once."""
+    for above in ancestors(node):
+        if above is within or (within is None and isinstance(above, ast.stmt)):
+            return not isinstance(above, ast.While) and (within is not None or not hasattr(above, "body"))
+        if isinstance(above, Comprehension | ast.IfExp | ast.BoolOp) or hasattr(above, "body"):
+            return False
+    return False
+
+
+def _escapes(node: ast.AST, part: ast.AST, step: ast.FunctionDef) -> bool:
+    if isinstance(part, ast.FunctionDef):
+        return isinstance(node, ast.Nonlocal)
+    if isinstance(node, ast.Attribute | ast.Name) and isinstance(node.ctx, ast.Store):
+        return isinstance(node, ast.Attribute) or node.id in scope(step).declared
+    return isinstance(node, _ESCAPES)
+
+
+def _draws(statement: ast.stmt) -> bool:
+    return any(Effect.DRAWS in function_effects(called(call) or "") for call in find(statement, ast.Call))

@@ -1,0 +1,114 @@
+"""How much a piece of code has to do with the model. Only code that leaves the model alone can move to a caller."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import enum
+import re
+
+from tfmigrate.analysis.compiled import is_keras_class
+from tfmigrate.analysis.names import called, qualified
+from tfmigrate.analysis.project import module_of
+from tfmigrate.analysis.scopes import is_builtin, owner
+from tfmigrate.analysis.tree import Function, call_of, function_of, last_name, walk
+from tfmigrate.analysis.values import callees, classes_of, is_self, origins
+from tfmigrate.tfapi.effects import Effect, function_effects
+from tfmigrate.tfapi.loaders import PACKERS, is_framework
+from tfmigrate.tfapi.tensor_ops import traceable_op
+
+_STATELESS = re.compile(
+    r"tf\.(image|math|io|strings|signal|audio|linalg|random)\.[a-z]\w+|tf\.(is_tensor|unstack|split)"
+)
+_DATA_METHODS = frozenset(
+    {*dir(str), *dir(list), *dir(dict), "numpy", "decode", "joinpath", "astype", "reshape", "transpose", "tolist"}
+    | {"convert", "resize", "crop", "mean", "std", "min", "max", "sum", "read", "flatten", "squeeze", "transform"}
+)
+
+
+class Level(enum.IntEnum):
+    PYTHON = 0
+    PACKING = 1
+    """Makes tensors of arrays."""
+    OPS = 2
+    """TensorFlow ops without state."""
+    MODEL = 3
+    """Variables, layers, and whatever cannot be told from them."""
+
+
+def level(node: ast.AST) -> Level:
+    """The highest level of any code that `node` holds or runs."""
+    return max(map(own_level, walk(node)))
+
+
+def own_level(node: ast.AST) -> Level:
+    """The level of one node, without its arguments."""
+    if isinstance(node, ast.Call):
+        return _call_level(node)
+    is_read = isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load)
+    if not is_read or call_of(node) or qualified(node) or _is_own_variable(node):
+        return Level.PYTHON
+    return max(map(_value_level, origins(node)), default=Level.PYTHON)
+
+
+def _name_level(name: str) -> Level:
+    if not is_framework(name):
+        return Level.MODEL if name.startswith(".") else Level.PYTHON
+    if name in PACKERS:
+        return Level.PACKING
+    is_op = traceable_op(name) or _STATELESS.fullmatch(name)
+    return Level.OPS if is_op and function_effects(name) in (Effect.NONE, Effect.DRAWS) else Level.MODEL
+
+
+def _call_level(call: ast.Call) -> Level:
+    if name := called(call):
+        return _name_level(name)
+    if isinstance(call.func, ast.Name) and is_builtin(call.func, call.func.id):
+        return Level.PYTHON if hasattr(builtins, call.func.id) else Level.MODEL
+    if functions := callees(call):
+        return max(map(_function_level, functions))
+    is_method = isinstance(call.func, ast.Attribute)
+    holder = call.func.value if isinstance(call.func, ast.Attribute) else call.func
+    if is_method and (last_name(call.func) in _DATA_METHODS or _is_own_value(holder)):
+        return Level.PYTHON
+    makers = [called(origin) for origin in origins(holder)]
+    is_python_object = bool(makers) and all(maker and not is_framework(maker) for maker in makers)
+    return Level.PYTHON if is_python_object else Level.MODEL
+
+
+def _function_level(function: Function) -> Level:
+    memo = module_of(function).project.memo
+    key = (_function_level, function)
+    if key not in memo:
+        memo[key] = Level.PYTHON
+        body = function.body if isinstance(function.body, list) else [function.body]
+        memo[key] = max(map(level, body))
+    return Level(memo[key])
+
+
+def _value_level(origin: ast.AST) -> Level:
+    if isinstance(origin, Function):
+        return _function_level(origin)
+    if not isinstance(origin, ast.Call):
+        return Level.PYTHON
+    if name := called(origin):
+        return _name_level(name)
+    is_model = last_name(origin.func) == "add_weight" or any(map(is_keras_class, classes_of(origin)))
+    return Level.MODEL if is_model else Level.PYTHON
+
+
+def _is_own_variable(node: ast.AST) -> bool:
+    """A variable that its own function computes. The code that does so is judged where it stands."""
+    if not isinstance(node, ast.Name) or (home := owner(node.id, node)) is None:
+        return False
+    if isinstance(home.node, ast.Module) or (isinstance(home.node, Function) and home.node is not function_of(node)):
+        return False
+    return not any(isinstance(binding.node, ast.arg) for binding in home.bindings[node.id])
+
+
+def _is_own_value(node: ast.expr) -> bool:
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    if not isinstance(node, ast.Name):
+        return True
+    return _is_own_variable(node) and not any(isinstance(o, ast.arg) and is_self(o) for o in origins(node))
