@@ -1,0 +1,179 @@
+"""Takes a function that is traceable TensorFlow code out of `py_func` in `Dataset.map`."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Iterator
+from dataclasses import replace as changed
+
+from tfmigrate.analysis.arguments import argument
+from tfmigrate.analysis.datasets import element_of, input_of, map_function, mapped, step_name, trace_map
+from tfmigrate.analysis.flow import reaching, reads_of
+from tfmigrate.analysis.names import called, calls_to
+from tfmigrate.analysis.op_results import UNKNOWN, Tensor, Value, either, holds_tensor
+from tfmigrate.analysis.project import Module, code, span
+from tfmigrate.analysis.scopes import is_builtin, parameters
+from tfmigrate.analysis.tracing import declared_result, positional_parameters, sole_function, trace
+from tfmigrate.analysis.tree import (
+    Comprehension,
+    Function,
+    ancestors,
+    find,
+    function_of,
+    is_within,
+    last_name,
+    parent,
+    statement_of,
+)
+from tfmigrate.analysis.values import callers
+from tfmigrate.editing.fix import Diagnostic, Edit, Fix, Refusal
+from tfmigrate.editing.statements import Blocked, comments_in, edited, insert_before, operand, replace
+from tfmigrate.editing.style import fresh_name, indent_unit
+from tfmigrate.tfapi.tensor_ops import PYTHON_WRAPPERS, traceable_op
+
+
+def check(module: Module) -> Iterator[Diagnostic]:
+    for call in calls_to(module, *PYTHON_WRAPPERS):
+        wrapped, inputs = argument(call, 0, "func"), argument(call, 1, "inp")
+        function = sole_function(wrapped) if wrapped else None
+        maps = _maps_running(function_of(call), set())
+        if not (wrapped and function and maps and isinstance(inputs, ast.List | ast.Tuple)):
+            continue
+        values = _input_values(call, inputs, maps)
+        if values is None or (traced := trace(function, values)).obstacles:
+            continue
+        if not any(traceable_op(called(node) or "") or isinstance(node, ast.BinOp) for node in traced.seen):
+            continue  # It computes nothing yet: a stub.
+        declared = declared_result(call)
+        is_boxed = isinstance(declared, tuple) and len(declared) == 1 and isinstance(traced.result, Tensor)
+        if not _agrees((traced.result,) if is_boxed else traced.result, declared):
+            continue
+        outcome: Fix | Refusal
+        try:
+            edits = _unwrapped(call, wrapped, inputs.elts, is_boxed)
+            if traced.needs_autograph:
+                edits = _without_lambdas(maps, call, function, edits)
+            outcome = _graded(edits, function, values)
+        except Blocked as blocked:
+            outcome = blocked.refusal
+        message = (
+            f"`{getattr(function, 'name', 'This lambda')}` is plain TensorFlow code, so {last_name(call.func)} "
+            "only loses its shapes and makes it hold Python's lock."
+        )
+        yield Diagnostic(span(call), message, outcome)
+
+
+def _maps_running(function: Function | None, seen: set[Function]) -> list[ast.Call]:
+    """The maps that run this function. Empty if anything else may."""
+    if function is None or function in seen:
+        return []
+    known, found = callers(function), []
+    for reference in known.doubts:
+        above = parent(reference)
+        step = parent(above) if isinstance(above, ast.keyword) else above
+        is_map = isinstance(step, ast.Call) and step_name(step) == "map" and isinstance(step.func, ast.Attribute)
+        if not (isinstance(step, ast.Call) and is_map and mapped(step) is reference):
+            return []
+        found.append(step)
+    outer = [_maps_running(function_of(call), seen | {function}) for call in known.calls]
+    return found + [step for steps in outer for step in steps] if all(outer) else []
+
+
+def _input_values(call: ast.Call, inputs: ast.List | ast.Tuple, maps: list[ast.Call]) -> list[Value] | None:
+    """What the function would receive without the wrapper."""
+    seen = []
+    for step in maps:
+        function = map_function(step)
+        seen.append(trace_map(function, element_of(input_of(step))).seen.get(inputs, UNKNOWN) if function else UNKNOWN)
+    values = functools.reduce(either, seen)
+    if not isinstance(values, tuple) or any(isinstance(v, tuple | dict) and holds_tensor(v) for v in values):
+        return None
+    values = tuple(
+        Tensor() if value == UNKNOWN and _varies(given) else value
+        for value, given in zip(values, inputs.elts, strict=True)
+    )
+    is_array = called(call) != "tf.py_function"
+    return [changed(value, is_array=is_array) if isinstance(value, Tensor) else value for value in values]
+
+
+def _varies(node: ast.expr) -> bool:
+    """Whether the value may come from the element."""
+    return any(function_of(b.node) is function_of(node) for name in find(node, ast.Name) for b in reaching(name))
+
+
+def _agrees(result: Value, declared: Value) -> bool:
+    """The wrapper converts Python values to `Tout`, and refuses tensors of another dtype."""
+    if isinstance(result, tuple) and isinstance(declared, tuple):
+        return len(result) == len(declared) and all(map(_agrees, result, declared))
+    if not isinstance(result, Tensor) or not isinstance(declared, Tensor):
+        return False
+    return not isinstance(result.dtype, str) or result.dtype == declared.dtype
+
+
+def _unwrapped(call: ast.Call, wrapped: ast.expr, inputs: list[ast.expr], is_boxed: bool) -> list[Edit]:
+    whole: ast.AST = call
+    above = parent(call)
+    if is_boxed and isinstance(above, ast.Subscript) and code(above.slice) == "0":
+        whole, is_boxed = above, False
+    elif isinstance(above, ast.Call) and is_builtin(above.func, "tuple") and not is_boxed:
+        whole = above if isinstance(parent(above), ast.Lambda | ast.Return) else call
+    elif isinstance(declared_result(call), tuple) and isinstance(above, ast.BinOp | ast.Attribute):
+        raise Blocked("list-result", call, "The result is used as a list. Unpack it into variables first.")
+    holder = parent(whole)
+    if isinstance(holder, ast.Lambda) and not is_boxed and _only_forwards(holder, wrapped, inputs):
+        whole, text = holder, code(wrapped)
+    else:
+        text = f"{operand(wrapped)}({', '.join(map(code, inputs))})"
+    if comments_in(whole):
+        raise Blocked("comment", call, "The fix would lose a comment inside this call. Move it out of the call.")
+    if is_boxed and isinstance(above, ast.Assign) and len(above.targets) == 1:
+        target = above.targets[0]
+        if isinstance(target, ast.Tuple | ast.List) and [type(item) for item in target.elts] == [ast.Name]:
+            return [replace(target, code(target.elts[0])), replace(whole, text)]
+    return [replace(whole, f"({text},)" if is_boxed else text)]
+
+
+def _only_forwards(mapper: ast.Lambda, wrapped: ast.expr, inputs: list[ast.expr]) -> bool:
+    names = [parameter.arg for parameter in parameters(mapper)]
+    is_plain = len(names) == len(mapper.args.args) and not mapper.args.defaults
+    captures = any(is_within(read, wrapped) for parameter in parameters(mapper) for read in reads_of(parameter))
+    return is_plain and not captures and names == [getattr(value, "id", None) for value in inputs]
+
+
+def _without_lambdas(maps: list[ast.Call], call: ast.Call, function: Function, edits: list[Edit]) -> list[Edit]:
+    """AutoGraph often cannot find a lambda's source, and then leaves a tensor `if` below it unconverted."""
+    mapper = function_of(call)
+    lambdas = [f for f in (function, mapper, *map(map_function, maps)) if isinstance(f, ast.Lambda)]
+    if not lambdas or (set(lambdas) == {mapper} and edits[0].start == span(lambdas[0]).start):
+        return edits
+    statement = statement_of(call)
+    between = [above for above in ancestors(lambdas[0]) if is_within(above, statement)]
+    is_nested = any(isinstance(above, Function | Comprehension) for above in between) or hasattr(statement, "body")
+    if set(lambdas) != {mapper} or is_nested or comments_in(lambdas[0]):
+        why = "The function branches on a tensor, which AutoGraph may not convert under a lambda. Make this a def."
+        raise Blocked("lambda", lambdas[0], why)
+    name = fresh_name(statement, f"{getattr(function, 'name', '').strip('_')}_element")
+    body = edited(lambdas[0].body, edits)
+    lines = [f"def {name}({ast.unparse(lambdas[0].args)}):", f"{indent_unit(call)}return {_bracketed(body)}", ""]
+    return [insert_before(statement, lines), replace(lambdas[0], name)]
+
+
+def _bracketed(expression: str) -> str:
+    return f"({expression})" if "\n" in expression else expression
+
+
+def _graded(edits: list[Edit], function: Function, values: list[Value]) -> Fix:
+    """The wrapper made a tensor of each input. Ops do that too, but Python's operators do not."""
+    notes = []
+    for parameter, value in zip(positional_parameters(function), values, strict=False):
+        if not isinstance(value, Tensor) and not all(map(_goes_into_op, reads_of(parameter))):
+            notes.append(f"Assumes that `{parameter.arg}` does the same as a Python value as it did as a tensor.")
+    return Fix(edits, safe=not notes, notes=notes)
+
+
+def _goes_into_op(read: ast.AST) -> bool:
+    above = parent(read)
+    while isinstance(above, ast.keyword | ast.List | ast.Tuple):
+        above = parent(above)
+    return above is not None and traceable_op(called(above) or "") is not None
