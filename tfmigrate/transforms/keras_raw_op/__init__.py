@@ -1,0 +1,98 @@
+"""Puts raw TensorFlow ops on a functional model's symbolic tensors into a layer."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from tfmigrate.analysis.arguments import argument
+from tfmigrate.analysis.compiled import builds_v1_graph
+from tfmigrate.analysis.names import called
+from tfmigrate.analysis.project import Module, code, module_of, span
+from tfmigrate.analysis.randomness import draw_in, is_draw
+from tfmigrate.analysis.tree import ancestors, children, function_of, is_within, position
+from tfmigrate.editing.fix import Diagnostic, Fix, Refusal
+from tfmigrate.editing.statements import Blocked
+from tfmigrate.tfapi.keras import is_model
+from tfmigrate.transforms.keras_raw_op.graph import ModelGraph, branches_on_tensor, is_compiled, raw_helpers
+from tfmigrate.transforms.keras_raw_op.wrapping import Wrapping, is_random, is_raw_call, is_shape
+
+_SAVING = (
+    "Saving and loading the weights works as for any model. To load a whole saved model with a Lambda layer, pass "
+    "safe_mode=False, and a named function in custom_objects."
+)
+_UNSAFE = "Keras 2 runs this model as it is. There the fix changes layer names, which old checkpoints may need."
+_FROZEN = "This draw is made once, while the model is built, and every batch then gets the same numbers."
+_REDRAWN = "The random numbers are now drawn anew for each batch, also at inference."
+
+
+def check(module: Module) -> Iterator[Diagnostic]:
+    if builds_v1_graph(module):
+        return
+    graph = ModelGraph()
+    for call in module.calls_named("Model", "__init__"):
+        outputs = argument(call, 1, "outputs", "output") if is_model(called(call)) else argument(call, None, "outputs")
+        if outputs:
+            graph.add(outputs)
+    wrappings = [Wrapping(node, graph) for node in graph.package if isinstance(node, ast.expr) and _is_raw(node, graph)]
+    inner = {call for wrapping in wrappings for call in wrapping.calls if call is not wrapping.root}
+    for wrapping in sorted(wrappings, key=lambda wrapping: (module_of(wrapping.root).path, position(wrapping.root))):
+        root = wrapping.root
+        is_inner = root in inner or any(w.root is not root and _holds(w, root) for w in wrappings)
+        if wrapping.operands and not is_inner:
+            yield _diagnose(wrapping)
+    for node in graph.package:
+        if isinstance(node, ast.AugAssign) and not graph.is_symbolic(node.value) and is_random(node.value, graph):
+            why = "Write it as `x = x + ...`, which can be fixed, or use a layer such as GaussianNoise."
+            yield Diagnostic(span(node), _FROZEN, Refusal("augmented-assignment", span(node), why))
+        elif isinstance(node, ast.Call) and is_compiled(node) and not raw_helpers(node):
+            why = "It uses layers, weights or changing values, so it cannot go in a Lambda. Remove its tf.function."
+            yield Diagnostic(span(node), _compiled(node), Refusal("state", span(node), why))
+
+
+def _compiled(call: ast.Call) -> str:
+    return f"`{code(call.func)}` is a tf.function, which no Keras of TensorFlow 2 applies to a symbolic tensor."
+
+
+def _is_raw(node: ast.expr, graph: ModelGraph) -> bool:
+    if isinstance(node, ast.BinOp):
+        return any(not graph.is_symbolic(side) and is_random(side, graph) for side in children(node))
+    return is_raw_call(node)
+
+
+def _holds(outer: Wrapping, node: ast.AST) -> bool:
+    return is_within(node, outer.root) and not any(is_within(node, operand) for operand in outer.operands)
+
+
+def _diagnose(wrapping: Wrapping) -> Diagnostic:
+    root, graph = wrapping.root, wrapping.graph
+    compiled = next((call for call in wrapping.calls if graph.is_symbolic(call) and is_compiled(call)), None)
+    draws = any(is_draw(called(call)) or (raw_helpers(call) and draw_in(call)) for call in wrapping.calls)
+    if compiled:
+        message = _compiled(compiled)
+    elif isinstance(root, ast.Call):
+        message = f"`{code(root.func)}` applies raw TensorFlow ops to a symbolic tensor, which fails on Keras 3."
+    else:
+        message = _FROZEN
+    try:
+        _check_context(wrapping)
+        wrapping.check()
+        notes = [*[_UNSAFE] * (not compiled), *[_REDRAWN] * draws, _SAVING]
+        return Diagnostic(span(root), message, Fix(wrapping.edits(), safe=bool(compiled), notes=notes))
+    except Blocked as blocked:
+        return Diagnostic(span(root), message, blocked.refusal)
+
+
+def _check_context(wrapping: Wrapping) -> None:
+    root, graph = wrapping.root, wrapping.graph
+    for above in ancestors(root):
+        is_branch = isinstance(above, ast.If | ast.IfExp) and function_of(above) is function_of(root)
+        if is_branch and is_random(vars(above)["test"], graph):
+            why = "This draw picks the branch once, while the model is built. Move the whole `if` into a tf.function."
+            raise Blocked("random-branch", vars(above)["test"], why)
+    for call in wrapping.calls:
+        for branch in filter(None, map(branches_on_tensor, [] if is_compiled(call) else raw_helpers(call))):
+            raise Blocked("random-branch", branch, "This branches on a tensor. Decorate its function with tf.function.")
+    if is_shape(root):
+        why = "A dynamic shape cannot pass between layers. Put it and its uses in one function, under one Lambda."
+        raise Blocked("shared-value", root, why)
