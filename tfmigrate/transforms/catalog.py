@@ -95,7 +95,7 @@ RULES: tuple[Rule, ...] = (
     Rule(
         "map-signature",
         "A map function with the wrong arity, or one that returns set_shape's None",
-        (rb"\.map\b",),
+        (rb"\.map\(", rb"tensorflow|\btf\."),
     ),
     Rule(
         "keras-raw-op",
@@ -105,7 +105,10 @@ RULES: tuple[Rule, ...] = (
     Rule(
         "graph-constant",
         "A whole data set embedded in the graph (the 2 GB limit)",
-        (rb"convert_to_tensor|constant|batch",),
+        (
+            rb"convert_to_tensor|constant\(|train\.batch\(|shuffle_batch\(|slice_input_producer|from_tensor_slices",
+            rb"convert_to_tensor|train\.(shuffle_)?batch\(|_slices|slice_input|imread|Image\.open|load\w*\(",
+        ),
     ),
     Rule(
         "record-schema",
