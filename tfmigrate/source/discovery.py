@@ -168,7 +168,7 @@ def _context(given: Sequence[str], here: str) -> set[str]:
     seen: set[str] = set()
     spent = 0
     for start in starts:
-        root = _project_root(start, here)
+        root = project_root(start, here)
         for ring in (folder for folder in folders_above(start) if is_inside(folder, root)):
             pending = deque([ring])
             while pending and (spent < limits.CONTEXT_ENTRIES or pending[0] == start):
@@ -186,7 +186,7 @@ def _context(given: Sequence[str], here: str) -> set[str]:
     return {path for path in found if not (os.path.islink(path) and os.path.realpath(path) in found)}
 
 
-def _project_root(folder: str, here: str) -> str:
+def project_root(folder: str, here: str) -> str:
     """The repository; else the outermost of the working directory, a marked folder and the package's parent."""
     candidates = [folder]
     for outer in folders_above(folder):
