@@ -1,0 +1,162 @@
+"""What the probe reports from inside a program."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
+
+ENDLESS = -1
+
+Chance = Literal["random", "python"] | None
+"""Why values may differ from run to run: random ops, or Python code that the graph does not show."""
+
+
+@dataclass(frozen=True)
+class Shuffle:
+    size: int | None
+    """The most elements that it mixes. None is unknown or unlimited."""
+    least: int | None
+    unit: Literal["examples", "files", "batches"]
+
+
+@dataclass(frozen=True)
+class Traits:
+    shuffles: Sequence[Shuffle] = ()
+    delay: int | None = 0
+    """The size of the buffers in which an example may wait into a later pass. None is unknown."""
+    races: bool = False
+    """Several threads decide the order."""
+    batched: bool = False
+    padded: bool = False
+    filtered: bool = False
+    drops: int = 0
+    """How many stages drop an unfilled batch at the end."""
+    epochs: int | None = None
+    examples: int | None = None
+    """How many one pass holds, if the graph shows it."""
+    chance: Chance = None
+    opaque: bool = False
+    """Python code feeds it, and may shuffle unseen."""
+
+    @property
+    def is_shuffled(self) -> bool:
+        return any(shuffle.size != 1 for shuffle in self.shuffles)
+
+    @property
+    def is_ordered(self) -> bool:
+        return not (self.is_shuffled or self.races)
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """A tensor that is computed from pipelines and constants alone."""
+
+    name: str
+    dtype: str
+    shape: list[int | None] | None
+    operation: str | None
+    """None where it comes straight from a pipeline."""
+    attributes: dict[str, str]
+    inputs: list[str]
+    """Tensor names, or a digest that starts with "#" for a constant."""
+    pipelines: list[int]
+    fetchable: bool
+    chance: Chance
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    kind: Literal["queue", "dataset"]
+    place: tuple[str, int] | None
+    source: str
+    """The queue, reader or iterator."""
+    shares: list[str]
+    """Everything stateful that it takes examples from."""
+    consumed: bool
+    """The program was about to read it."""
+    inner: bool
+    """It fills another queue."""
+    outputs: list[str]
+    structure: str | None
+    traits: Traits
+
+
+@dataclass(frozen=True)
+class Stop:
+    """A program, as it stood when it was about to read its input."""
+
+    python: str
+    tensorflow: str
+    through_after_python: bool
+    stopped_at: tuple[str, int] | None
+    loaded: list[str]
+    pipelines: list[Pipeline]
+    tensors: dict[str, Tensor]
+    names: dict[str, str]
+    """The program's own names for tensors."""
+    fetches: list[str | None]
+    uses: list[tuple[str, str]]
+    """(kind of op, tensor) wherever the model takes up a tensor."""
+
+    @classmethod
+    def parse(cls, reply: dict[str, Any]) -> Stop:
+        def pipeline(fields: dict[str, Any]) -> Pipeline:
+            shuffles = [Shuffle(**shuffle) for shuffle in fields["traits"]["shuffles"]]
+            fields["traits"] = replace(Traits(**fields["traits"]), shuffles=shuffles)
+            return Pipeline(**fields)
+
+        parsed: dict[str, Any] = {
+            "pipelines": [pipeline(fields) for fields in reply["pipelines"]],
+            "tensors": {fields["name"]: Tensor(**fields) for fields in reply["tensors"]},
+            "names": dict(reply["names"]),
+        }
+        return cls(**reply | parsed)
+
+
+class Value(NamedTuple):
+    """One component of one example."""
+
+    digest: str
+    shape: str
+    size: int
+    shown: str
+    sketch: list[float] | None
+    """Of floats: the norm, whether all are whole numbers, then some projections."""
+
+
+Example = tuple[Value, ...]
+
+
+@dataclass
+class Sample:
+    """The batches drawn from one side so far."""
+
+    examples: list[Example] = field(default_factory=list)
+    batch_sizes: list[int] = field(default_factory=list)
+    state: Literal["open", "ended", "stalled", "failed"] = "open"
+    error: str | None = None
+    by_example: bool = True
+    """False if the tensors have no row for each example, so that a whole batch stands as one."""
+    remainder: list[Example] | None = None
+    """What was dropped at the end, if that can be seen."""
+    pass_length: int | None = 0
+    """That many examples hold a full pass. None while some file is unread, and 0 if unknown."""
+    notes: list[str] = field(default_factory=list)
+    timed_examples: int = 0
+    timed_seconds: float = 0.0
+
+    def extend(self, reply: dict[str, Any]) -> None:
+        for batch in reply["batches"]:
+            self.examples += _examples(batch)
+            self.batch_sizes.append(len(batch))
+        self.state, self.error, self.notes = reply["state"], reply["error"], reply["notes"]
+        self.by_example &= reply["by_example"]
+        self.remainder = None if reply["remainder"] is None else _examples(reply["remainder"])
+        self.pass_length = reply["pass_length"]
+        self.timed_examples += reply["timed"][0]
+        self.timed_seconds += reply["timed"][1]
+
+
+def _examples(rows: list[list[list[Any]]]) -> list[Example]:
+    return [tuple(Value(*value) for value in row) for row in rows]

@@ -1,0 +1,77 @@
+"""Talks to tfmigrate through numbered files, which reach any process that the command starts."""
+
+from __future__ import absolute_import
+
+import json
+import os
+import signal
+import sys
+import threading
+import time
+
+settings = {}
+kept = []
+
+
+def configure():
+    for key in ("mailbox", "project", "copy", "owner"):
+        settings[key] = os.environ.get("TFMIGRATE_VERIFY_" + key.upper())
+
+
+def is_under(path, folder):
+    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+def into_copy(path):
+    """An editable install or PYTHONPATH would otherwise give both sides the project's own files."""
+    real = os.path.realpath(path)
+    if os.path.isabs(path) and is_under(real, settings["project"]):
+        moved = os.path.normpath(os.path.join(settings["copy"], os.path.relpath(real, settings["project"])))
+        if os.path.realpath(moved) == moved and os.path.exists(moved):
+            return moved
+    return path
+
+
+def mark(name):
+    """Leave a mark, and say whether this process was the first to."""
+    try:
+        os.close(os.open(os.path.join(settings["mailbox"], name), os.O_CREAT | os.O_EXCL))
+    except OSError:
+        return False
+    return True
+
+
+def send(number, message):
+    path = os.path.join(settings["mailbox"], "reply-%d" % number)
+    with open(path + ".part", "w") as stream:
+        stream.write(json.dumps(message))
+    os.rename(path + ".part", path)
+
+
+def receive(number):
+    path = os.path.join(settings["mailbox"], "request-%d" % number)
+    while not os.path.exists(path):
+        time.sleep(0.01)
+    with open(path) as stream:
+        return json.load(stream)
+
+
+def end_with_owner():
+    """Do not outlive a tfmigrate that was killed."""
+
+    def watch(kill=os.kill, sleep=time.sleep, owner=int(settings["owner"])):
+        while True:
+            sleep(1)
+            try:
+                kill(owner, 0)
+            except OSError:
+                kill(os.getpid(), signal.SIGKILL)
+
+    if sys.platform != "win32":
+        watcher = threading.Thread(target=watch)
+        watcher.daemon = True
+        watcher.start()
+
+
+def text(value):
+    return value.decode("utf-8", "replace") if isinstance(value, bytes) else value

@@ -1,0 +1,163 @@
+"""Stops the program where it would first consume a pipeline, and answers tfmigrate's requests from there."""
+
+from __future__ import absolute_import
+
+import functools
+import os
+import platform
+import sys
+import threading
+import time
+import traceback
+
+from . import channel, frames
+
+runner_errors = []
+"""What went wrong in the threads that fill queues. Their consumer sees only an early end."""
+iterated = []
+"""(iterator op, dataset) for each graph iterator."""
+
+_stopping = threading.Lock()
+_here = threading.local()
+
+
+def _is_probing():
+    return getattr(_here, "probing", False)
+
+
+def _stop(make_target):
+    _here.probing = True
+    if not (_stopping.acquire(False) and channel.mark("claimed")):
+        while True:  # another thread or process got here first
+            time.sleep(60)
+    number = 0
+    try:
+        target = make_target()
+        reply = dict(target.describe(), **_about_process())
+        while True:
+            channel.send(number, reply)
+            number += 1
+            reply = target.answer(channel.receive(number))
+    except BaseException:
+        channel.send(number, {"crash": channel.text(traceback.format_exc())})
+    os._exit(1)
+
+
+def _about_process():
+    return {
+        "python": platform.python_version(),
+        "tensorflow": sys.modules["tensorflow.python.framework.versions"].__version__,
+        "through_after_python": "TFMIGRATE_VERIFY_AFTER_PYTHON" in os.environ,
+        "stopped_at": frames.current_place(),
+        "loaded": frames.loaded_files(),
+    }
+
+
+def _watched(session, fetches, feeds, run):
+    if _is_probing():
+        return run()
+    from . import graphs, sessions
+
+    step = graphs.Step(session.graph, fetches, feeds)
+    if step.consumed:
+        _stop(lambda: sessions.SessionTarget(session, step, iterated, runner_errors))
+    try:
+        return run()
+    except Exception as error:
+        if step.fills_queue and type(error).__name__ not in ("OutOfRangeError", "CancelledError"):
+            runner_errors.append(error)
+        raise
+
+
+def _patch_session(module):
+    session = module.BaseSession
+    run, partial_run, make_callable = session.run, session.partial_run, session.make_callable
+    from_options = session._make_callable_from_options
+    channel.mark("imported")
+    channel.end_with_owner()
+
+    def watched_run(self, fetches, feed_dict=None, *args, **kwargs):
+        return _watched(self, fetches, feed_dict, lambda: run(self, fetches, feed_dict, *args, **kwargs))
+
+    def watched_partial_run(self, handle, fetches, feed_dict=None):
+        return _watched(self, fetches, feed_dict, lambda: partial_run(self, handle, fetches, feed_dict))
+
+    def watched_make_callable(self, fetches, feed_list=None, *args, **kwargs):
+        made = make_callable(self, fetches, feed_list, *args, **kwargs)
+        return lambda *fed, **named: _watched(
+            self, fetches, dict(zip(feed_list or (), fed)), lambda: made(*fed, **named)
+        )
+
+    def watched_from_options(self, options):
+        fetches = list(options.fetch) + list(options.target)
+        return _watched(self, fetches, dict.fromkeys(options.feed), lambda: from_options(self, options))
+
+    session.run, session.partial_run = watched_run, watched_partial_run
+    session.make_callable, session._make_callable_from_options = watched_make_callable, watched_from_options
+
+
+def _patch_datasets(module):
+    construct, one_shot = module.DatasetV2.__init__, module.DatasetV1._make_one_shot_iterator
+
+    def watched_construct(self, *args, **kwargs):
+        construct(self, *args, **kwargs)
+        if not frames.is_called_by_keras():
+            vars(self)["_tfmigrate_place"] = frames.current_place()
+
+    def watched_one_shot(self):
+        if module.context.executing_eagerly():
+            _before_iterating(self)
+            return one_shot(self)
+        iterator = one_shot(self)
+        iterated.append((iterator._iterator_resource.op, self))
+        return iterator
+
+    def watch_iteration(owner):
+        iterate = vars(owner)["__iter__"]
+
+        @functools.wraps(iterate)
+        def watched_iterate(self):
+            if module.context.executing_eagerly():
+                _before_iterating(self)
+            return iterate(self)
+
+        owner.__iter__ = watched_iterate
+
+    initializable = module.DatasetV1._make_initializable_iterator
+
+    def watched_initializable(self, *args, **kwargs):
+        iterator = initializable(self, *args, **kwargs)
+        iterated.append((iterator._iterator_resource.op, self))
+        return iterator
+
+    module.DatasetV2.__init__ = watched_construct
+    module.DatasetV1._make_one_shot_iterator = watched_one_shot
+    module.DatasetV1._make_initializable_iterator = watched_initializable
+    watch_iteration(module.DatasetV2)
+
+
+def _patch_iterators(module):
+    make_initializer = module.Iterator.make_initializer
+
+    def watched_make_initializer(self, dataset, *args, **kwargs):
+        iterated.append((self._iterator_resource.op, dataset))
+        return make_initializer(self, dataset, *args, **kwargs)
+
+    module.Iterator.make_initializer = watched_make_initializer
+
+
+def _before_iterating(dataset):
+    if _is_probing():
+        return
+    from . import eager
+
+    own = eager.users_part(dataset)
+    if own is not None:
+        _stop(lambda: eager.EagerTarget(own))
+
+
+PATCHES = [
+    ("tensorflow.python.client.session", "Session", _patch_session),
+    ("tensorflow.python.data.ops.dataset_ops", "DatasetV1Adapter", _patch_datasets),
+    ("tensorflow.python.data.ops.iterator_ops", "Iterator", _patch_iterators),
+]
