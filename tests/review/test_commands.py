@@ -1,12 +1,13 @@
 import json
 import os
+import re
 import sys
 from pathlib import Path
 
 import pytest
 
 import tfmigrate
-from tests.review.samples import HEAD, MIGRATED, MIXED, SAFE, call, notebook
+from tests.review.samples import HEAD, MIGRATED, MIXED, PIPELINE, SAFE, call, notebook
 from tfmigrate.transforms import catalog
 
 
@@ -16,7 +17,7 @@ def test_run_rewrites_and_sums_up(toy):
     assert (result.exit_code, toy.read()) == (0, MIGRATED)
     assert result.stderr.splitlines() == [
         "Migrated 1 file with 2 fixes.",
-        "1 file examined; 1 has no TensorFlow code that these rules concern.",
+        "1 file examined; 1 other has no TensorFlow code that these rules concern.",
     ]
     assert "note: The shuffle order differs." in result.stdout
     assert toy("check").exit_code == 0
@@ -189,3 +190,18 @@ def test_a_file_that_cannot_be_written_is_not_called_migrated(toy):
         "1 file could not be written.",
     ]
     assert " 2 | x = queue(files)" in result.stdout
+
+
+@pytest.mark.parametrize("output_format", ["text", "sarif", "github", "rdjson"])
+def test_a_finding_that_follows_from_another_says_so(toy, output_format):
+    toy.write({"a.py": SAFE})
+    _, pipeline, runners = re.split("can be a dataset|left to start", toy("check", "--format", output_format).stdout)
+    assert "follows from other fixes" in runners
+    assert "follows" not in pipeline
+
+
+def test_the_hint_names_an_opt_in_rule(repo):
+    repo.write({"a.py": PIPELINE})
+    result = repo("check", "--select", "compat-v1")
+    assert "`tfmigrate run --extend-select compat-v1` applies it" in result.stdout
+    assert "`tfmigrate run --extend-select compat-v1` fixes 1" in result.stderr

@@ -9,7 +9,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.review.samples import HEAD, MIXED, SAFE, notebook
+from tfmigrate.reporting.assurances import ASSURANCES, Assurance
 from tfmigrate.reporting.markup import prose
+from tfmigrate.transforms.catalog import RULES
 
 AWKWARD_NAME = "::error::a,b%0A\n# `x` <b>|@me\x1b[2J\u202e [l](u).py"
 AWKWARD_CODE = HEAD + "s = '''\n```\n````\n<img src=x>\n'''\nx = queue(files)  # \x1b[31m\x9b ##[error] ```\n"
@@ -48,8 +50,8 @@ def test_github_annotations(toy):
     lines = toy("check", "--format", "github").stdout.splitlines()
     assert lines[2] == (
         "::warning title=tfmigrate (pipeline),file=a.py,line=5,col=5,endColumn=15::This `queue` can be a dataset.%0A"
-        "Not migrated: a.py:4: It is *odd*. Write this by hand:%0A%0A    data = dataset(files)%0A    for x in data:%0A"
-        "        use(x)%0AThen rerun."
+        "Needs a person: a.py:4: It is *odd*. Write this by hand:%0A%0A    data = dataset(files)%0A"
+        "    for x in data:%0A        use(x)%0AThen rerun."
     )
     assert lines[3].startswith("::error title=tfmigrate,file=bad.py::line 1: ")
 
@@ -66,18 +68,28 @@ def test_other_tools_get_a_notebook_s_json_line(toy, command, indent):
     assert z["message"].startswith("Cell 3, line 1: ")
 
 
-def test_markdown_is_a_pull_request_description(toy):
+def test_markdown_is_a_pull_request_description(toy, monkeypatch):
+    monkeypatch.setitem(ASSURANCES, "pipeline", Assurance("Same data.", "The order."))
     toy.write({"a.py": MIXED, "bad.py": "tf.queue(", "n.ipynb": notebook(HEAD, "d = dataset(slow)")})
     text = toy("run", "--format", "markdown").stdout
     assert "made 2 changes in 2 files. 3 items are left for a person." in text
     assert "| `pipeline` | Queues become datasets | 1 | 1 | 1 |" in text
-    assert "### `pipeline`\n\nQueues are gone.\n\n#### `a.py:2`" in text
-    assert "**What to check**\n\n- The shuffle order differs." in text
+    assert "### `pipeline`\n\n**Why a safe fix is right.** Same data.\n\n**What to check.** The order.\n" in text
+    assert "**Check here:**\n\n- The shuffle order differs." in text
     assert re.findall(r"(?m)^- \[ \] `(.*?)`", text) == ["a.py:4", "a.py:6", "bad.py"]
     script, cell, _, outline = (token for token in MarkdownIt().parse(text) if token.type == "fence")
     assert "-x = queue(files)\n+x_data = dataset(files)\n" in script.content
     assert cell.content.endswith("@@ -1 +1 @@\n-d = dataset(slow)\n+d = dataset(fast)\n")
     assert (outline.content, outline.level) == ("data = dataset(files)\nfor x in data:\n    use(x)\n", 2)
+
+
+def test_every_rule_that_fixes_has_its_assurance():
+    assert {rule.name for rule in RULES if "\n## After\n" in rule.page()} <= ASSURANCES.keys()
+
+
+def test_an_unsafe_change_stands_out(toy):
+    toy.write({"a.py": MIXED})
+    assert toy("run", "--format", "markdown", "--unsafe-fixes").stdout.count("**This fix is graded unsafe.**") == 1
 
 
 def write_awkward(repo):

@@ -50,7 +50,7 @@ class ToyRule(Rule):
         return list(globals()[self.name](module))
 
     def page(self):
-        return f"# {self.name}\n\n## Why\n\nQueues are [gone](other.md).\n\nMore.\n"
+        return f"# {self.name}\n"
 
 
 RULES = (

@@ -27,7 +27,7 @@ class Reviewer:
         if self._answer not in ("all", "quit"):
             assert finding.fix is not None
             show(text.coloured_patch("".join(map(readable_diff, finding.fix.changes))) + "\n", err=True)
-            show(text.headline(finding, terminal_width(sys.stderr)), err=True)
+            show(text.headline(finding, "fix", terminal_width(sys.stderr)), err=True)
             self._answer = _ask()
         return self._answer in ("yes", "all")
 

@@ -43,7 +43,11 @@ def migration_options(command: Command) -> Command:
         ),
         click.option("--exclude", metavar="GLOB", multiple=True, help="Leave matching files and folders alone."),
         click.option(
-            "--jobs", "-j", metavar="N", type=click.IntRange(min=1), help="Processes to use.  [default: one a core]"
+            "--jobs",
+            "-j",
+            metavar="N",
+            type=click.IntRange(min=1),
+            help="Processes to use. By default a large run uses every core.",
         ),
     ]
     for option in reversed(options):

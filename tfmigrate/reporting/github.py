@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tfmigrate.reporting.escaping import printable, printable_text
-from tfmigrate.reporting.report import Report, full_message
+from tfmigrate.reporting.report import Report
 
 
 def render(report: Report) -> str:
@@ -11,7 +11,7 @@ def render(report: Report) -> str:
     for finding in report.open:
         line, column, end = report.in_file(finding)
         where = {"file": finding.path, "line": line, "col": column, "endColumn": end}
-        commands.append(_command("warning", full_message(finding), title=f"tfmigrate ({finding.rule})", **where))
+        commands.append(_command("warning", report.full_message(finding), title=f"tfmigrate ({finding.rule})", **where))
     commands += [_command("error", error.message, title="tfmigrate", file=error.path) for error in report.errors]
     return "".join(commands)
 

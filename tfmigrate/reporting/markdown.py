@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
+from tfmigrate.reporting.assurances import ASSURANCES
 from tfmigrate.reporting.markup import code_block, code_span, prose, sentence
-from tfmigrate.reporting.report import Report, counted, how_to_apply, name_of, why_refused
+from tfmigrate.reporting.report import Report, counted, name_of, why_refused
 from tfmigrate.results import Finding
 from tfmigrate.source.display import readable_diff
 from tfmigrate.transforms.catalog import Rule
 from tfmigrate.version import __version__
 
-_GRADES = {
-    "safe": "The fix is graded safe: a working program keeps its meaning, and a broken one now does what it says.",
-    "unsafe": "The fix is graded **unsafe**: it is probably what was meant, but it changes what the program computes "
-    "or rests on an assumption.",
-}
+_UNSAFE = (
+    "**This fix is graded unsafe.** It is probably what was meant, but it changes what the program computes, or rests "
+    "on an assumption."
+)
 
 
 def render(report: Report) -> str:
@@ -29,7 +28,7 @@ def render(report: Report) -> str:
             blocks += _changes(rule, [finding for finding in report.migrated if finding.rule == rule.name])
     if report.left or report.errors:
         blocks.append(["## Left for a person"])
-        blocks += [_task(finding) for finding in report.left]
+        blocks += [_task(finding, report) for finding in report.left]
         blocks += [[f"- [ ] {code_span(e.path)} was not migrated: {sentence(e.message)}"] for e in report.errors]
     return "\n\n".join("\n".join(block) for block in blocks) + "\n"
 
@@ -37,7 +36,7 @@ def render(report: Report) -> str:
 def _introduction(report: Report) -> str:
     tool = f"tfmigrate {__version__}"
     left = len(report.left) + len(report.errors)
-    rest = f"{counted(left, 'item is', 'items are')} left for a person." if left else "It found nothing else."
+    rest = f"{counted(left, 'item is', 'items are')} left for a person." if left else "The selected rules found nothing else."
     skipped = len(report.plan._skipped)
     rest += f" {counted(skipped, 'file asks', 'files ask')} to be skipped." if skipped else ""
     if not report.migrated:
@@ -60,26 +59,24 @@ def _changes(rule: Rule, findings: list[Finding]) -> Iterator[list[str]]:
     if not findings:
         return
     yield [f"### `{rule.name}`"]
-    yield [_rationale(rule)]
+    assurance = ASSURANCES.get(rule.name)
+    if assurance and any(finding.fix and finding.fix.safety == "safe" for finding in findings):
+        yield [f"**Why a safe fix is right.** {assurance.why_right}"]
+    if assurance:
+        yield [f"**What to check.** {assurance.check}"]
     for finding in findings:
         assert finding.fix is not None
         yield [f"#### {code_span(name_of(finding))}"]
-        yield [f"**Why it is right.** {sentence(finding.message)} {_GRADES[finding.fix.safety]}"]
+        yield [f"{sentence(finding.message)} {_UNSAFE if finding.fix.safety == 'unsafe' else 'The fix is safe.'}"]
         yield code_block("".join(map(readable_diff, finding.fix.changes)), "diff")
         if finding.fix.notes:
-            yield ["**What to check**", "", *(line for note in finding.fix.notes for line in _item(prose(note)))]
+            yield ["**Check here:**", "", *(line for note in finding.fix.notes for line in _item(prose(note)))]
 
 
-def _rationale(rule: Rule) -> str:
-    """The first paragraph under "Why" on the rule's page. Its links lead nowhere from a pull request."""
-    paragraph = rule.page().partition("\n## Why\n")[2].strip().partition("\n\n")[0]
-    return re.sub(r"\[([^\]]+)\]\([^)]*\.md[^)]*\)", r"\1", paragraph)
-
-
-def _task(finding: Finding) -> list[str]:
+def _task(finding: Finding, report: Report) -> list[str]:
     lines = [f"[ ] {code_span(name_of(finding))} (`{finding.rule}`): {sentence(finding.message)}", ""]
     if finding.fix:
-        lines.append(f"The fix is {how_to_apply(finding.fix)}")
+        lines.append(f"The fix is {report.how_to_apply(finding)}")
         lines += [line for note in finding.fix.notes for line in ("", *prose(note))]
     elif finding.blocker:
         lines += [f"Blocked by {code_span(name_of(finding.blocker))}:", ""]

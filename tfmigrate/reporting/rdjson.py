@@ -7,7 +7,7 @@ from typing import Any
 
 from tfmigrate.editing.diff import differences, split_lines
 from tfmigrate.reporting.markup import prose
-from tfmigrate.reporting.report import Report, full_message
+from tfmigrate.reporting.report import Report
 from tfmigrate.results import FileChange, Finding
 
 
@@ -29,7 +29,7 @@ def _diagnostic(finding: Finding, report: Report) -> dict[str, Any]:
         where = {"start": {"line": line, "column": start}, "end": {"line": line, "column": end}}
     diagnostic: dict[str, Any] = {
         # Reviewdog posts the message as Markdown.
-        "message": "\n".join(prose(full_message(finding))),
+        "message": "\n".join(prose(report.full_message(finding))),
         "location": {"path": finding.path, "range": where},
         "code": {"value": finding.rule},
     }

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from tfmigrate.reporting.escaping import printable, printable_text
+from tfmigrate.transforms.catalog import rule_named
 
 if TYPE_CHECKING:
     from tfmigrate.api import Plan, Result
@@ -78,6 +80,19 @@ class Report:
             return None
         return fix
 
+    def how_to_apply(self, finding: Finding) -> str:
+        assert finding.fix is not None
+        follows = finding.applied and self.lone_fix(finding) is None
+        warning = " It follows from other fixes: do not make it by hand without them." * follows
+        return f"{finding.fix.safety}; {command_for([finding])} applies it.{warning}"
+
+    def full_message(self, finding: Finding) -> str:
+        """All that a finding says, for formats with one text field."""
+        cell = f"Cell {finding.cell}, line {finding.line}: " if finding.cell else ""
+        if finding.fix is None:
+            return f"{cell}{finding.message}\nNeeds a person: {finding.reason}"
+        return "\n".join([f"{cell}{finding.message}", f"Fix: {self.how_to_apply(finding)}", *finding.fix.notes])
+
     def in_file(self, place: Place) -> tuple[int, int | None, int | None]:
         """Line, column and end column for a tool that takes a notebook for a JSON file."""
         if place.cell is None:
@@ -99,14 +114,6 @@ def why_refused(finding: Finding) -> str:
     return finding.reason.removeprefix(f"{name_of(finding.blocker)}: ")
 
 
-def full_message(finding: Finding) -> str:
-    """All that a finding says, for formats with one text field."""
-    cell = f"Cell {finding.cell}, line {finding.line}: " if finding.cell else ""
-    if finding.fix is None:
-        return f"{cell}{finding.message}\nNot migrated: {finding.reason}"
-    return "\n".join([f"{cell}{finding.message}", f"Fix: {how_to_apply(finding.fix)}", *finding.fix.notes])
-
-
 def not_applied(result: Result, path: str) -> list[str]:
     """Warnings for a host tool to show, placed in the migrated code."""
     warnings = []
@@ -120,8 +127,11 @@ def not_applied(result: Result, path: str) -> list[str]:
     return warnings
 
 
-def how_to_apply(fix: ProposedFix) -> str:
-    return f"{fix.safety}; `tfmigrate run{' --unsafe-fixes' * (fix.safety == 'unsafe')}` applies it."
+def command_for(findings: Sequence[Finding]) -> str:
+    """The command that applies these findings' fixes."""
+    opt_in = ",".join(sorted({finding.rule for finding in findings if not rule_named(finding.rule).default}))
+    unsafe = any(finding.fix and finding.fix.safety == "unsafe" for finding in findings)
+    return f"`tfmigrate run{f' --extend-select {opt_in}' * bool(opt_in)}{' --unsafe-fixes' * unsafe}`"
 
 
 def counted(number: int, one: str, many: str | None = None) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from tfmigrate.reporting.escaping import printable_text
-from tfmigrate.reporting.report import Report, full_message, why_refused
+from tfmigrate.reporting.report import Report, why_refused
 from tfmigrate.results import Finding, Place, ProposedFix, TextEdit
 from tfmigrate.transforms.catalog import Rule
 from tfmigrate.version import __version__
@@ -49,7 +49,7 @@ def _result(finding: Finding, report: Report) -> dict[str, Any]:
     result = {
         "ruleId": finding.rule,
         "level": "warning",
-        "message": _message(full_message(finding)),
+        "message": _message(report.full_message(finding)),
         "locations": [_location(finding, report)],
     }
     if finding.blocker:

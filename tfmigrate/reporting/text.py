@@ -8,7 +8,7 @@ import unicodedata
 from click import style
 
 from tfmigrate.reporting.escaping import printable, printable_lines
-from tfmigrate.reporting.report import Report, counted, how_to_apply, name_of, why_refused
+from tfmigrate.reporting.report import Report, command_for, counted, name_of, why_refused
 from tfmigrate.results import Finding, Place
 
 _LONGEST_EXCERPT = 200
@@ -17,29 +17,27 @@ _LONGEST_EXCERPT = 200
 def render(report: Report, width: int | None = None) -> str:
     """With a `width`, sentences are wrapped to it."""
     if report.mode == "check":
-        return "\n".join(describe(finding, width) for finding in report.findings)
-    done = [headline(finding, width, done=report.mode == "run") for finding in report.migrated]
-    return "\n".join([*done, *(describe(finding, width) for finding in report.left)])
+        return "\n".join(describe(finding, report, width) for finding in report.findings)
+    done = [headline(finding, "fixed" if report.mode == "run" else "would fix", width) for finding in report.migrated]
+    return "\n".join([*done, *(describe(finding, report, width) for finding in report.left)])
 
 
-def headline(finding: Finding, width: int | None = None, done: bool = False) -> str:
+def headline(finding: Finding, label: str, width: int | None) -> str:
     """A fixed finding, without the source line that the fix replaces."""
     assert finding.fix is not None
     lines = _title(finding, width, "green")
-    unsafe = finding.fix.safety == "unsafe"
-    if done or unsafe:
-        lines += _remark("  ", "fixed" if done else "fix", finding.fix.safety, width)
+    lines += _remark("  ", label, finding.fix.safety, width)
     for note in finding.fix.notes:
         lines += _remark("  ", "note", note, width)
     return "\n".join(lines) + "\n"
 
 
-def describe(finding: Finding, width: int | None = None) -> str:
+def describe(finding: Finding, report: Report, width: int | None) -> str:
     blocker = finding.blocker
     gutter = " " * len(str(max(finding.line, blocker.line if blocker else 0))) + "  "
     lines = [*_title(finding, width, "red"), *_excerpt(finding, gutter)]
     if finding.fix:
-        lines += _remark(gutter, "fix", how_to_apply(finding.fix), width)
+        lines += _remark(gutter, "fix", report.how_to_apply(finding), width)
         for note in finding.fix.notes:
             lines += _remark(gutter, "note", note, width)
     elif blocker:
@@ -108,7 +106,7 @@ def summary(report: Report) -> str:
     examined = report.plan._examined - unread
     others = len(set(report.plan._found.targets) - examined - unread - report.plan._skipped)
     if others:
-        rest = f"{counted(others, 'has', 'have')} no TensorFlow code that these rules concern"
+        rest = f"{counted(others, 'other has', 'others have')} no TensorFlow code that these rules concern"
         lines.append(style(f"{counted(len(examined), 'file')} examined; {rest}.", dim=True))
     return "\n".join(lines)
 
@@ -121,8 +119,9 @@ def _outcome(report: Report) -> str:
     if report.mode == "check":
         if not report.findings:
             return "No findings in the other files." if report.errors else "No findings."
-        command = "tfmigrate run" + " --unsafe-fixes" * any(f.fix and f.fix.safety == "unsafe" for f in report.migrated)
-        fixable = f" `{command}` fixes {len(report.migrated)}, in {files}." if report.migrated else ""
+        fixable = (
+            f" {command_for(report.migrated)} fixes {len(report.migrated)}, in {files}." if report.migrated else ""
+        )
         return f"{counted(len(report.findings), 'finding')}.{fixable}"
     if report.mode == "dry-run":
         return f"Would migrate {files} with {fixes}. Nothing was written." if report.migrated else "Nothing to migrate."
