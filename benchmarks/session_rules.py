@@ -65,8 +65,7 @@ PROGRAMS = {
         "250 points written",
         TINY + 'writer = tf.summary.FileWriter("logs")\n'
         "for step in range(250):\n    writer.add_summary(sess.run(point, feed), step)\n",
-        'events = tf.train.summary_iterator(glob.glob("logs/*")[0])\n'
-        'print(sum(bool(event.summary.value) for event in events), "on disk")\n',
+        'print(open(glob.glob("logs/*")[0], "rb").read().count(b"loss"), "on disk")\n',
     ),
 }
 

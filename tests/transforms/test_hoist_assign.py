@@ -69,6 +69,36 @@ HOISTED = {
         for i in range(3):
             print(sess.run(rate.assign(tf.constant(i, dtype=tf.float32))))
     """,
+    "grouped": """
+        for i in range(3):
+            sess.run(tf.group(rate.assign(i), w.assign([i, i])))
+    """,
+    "same op twice": """
+        for i in range(3):
+            sess.run(w.assign(w * 0.5))
+            sess.run(w.assign(w * 0.5))
+    """,
+    "function whose result is used": """
+        def advance(rate_delta):
+            return sess.run(rate.assign_add(rate_delta))
+        for i in range(3):
+            print(advance(i))
+    """,
+    "property of a model that may end its constructor early": """
+        class Model:
+            def __init__(self, is_training):
+                if not is_training:
+                    return
+                self._lr = tf.Variable(0.0)
+            @property
+            def lr(self):
+                return self._lr
+            def assign_lr(self, session, value):
+                return session.run(tf.assign(self.lr, value))
+        model, other = Model(True), Model(False)
+        for i in range(3):
+            print(model.assign_lr(sess, i))
+    """,
     "python draw": """
         np.random.seed(0)
         for i in range(3):
@@ -198,6 +228,11 @@ def test_left_alone(body):
         (
             "tensor-value",
             "F = tf.flags.FLAGS\nfor i in range(3):\n    F.decay /= 2\n    sess.run(w.assign(w * F.decay))",
+        ),
+        (
+            "op-list",
+            "for i in range(3):\n    ops = []\n    for v in tf.trainable_variables():\n"
+            "        ops.append(v.assign(v / 2))\n    sess.run(ops)",
         ),
         ("op-used-elsewhere", "for i in range(3):\n    op = rate.assign(i)\n    sess.run(op)\n    print(op)"),
         ("run-elsewhere", "for i in range(3):\n    op = rate.assign(i)\n    i += 1\n    sess.run(op)"),

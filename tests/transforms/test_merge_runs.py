@@ -126,6 +126,10 @@ def test_unsafe(body, words):
         (INPUT, "a = sess.run(noise)\nb = sess.run(noise)"),
         (INPUT, "same = number\na = sess.run(number)\nb = sess.run(same)"),
         (INPUT, "both = [number, double]\na = sess.run(both)\nb = sess.run(double)"),
+        (
+            "it = tf.data.Dataset.range(9).make_one_shot_iterator()\np, q = it.get_next(), it.get_next()\n",
+            "print(sess.run(p), sess.run(q))",
+        ),
         (INPUT, "a = sess.run(w)\nb = sess.run(number)"),
         ("z = tf.placeholder_with_default(1.0, [])\ny = z * 2\n", "a = sess.run(z, {z: 2})\nb = sess.run(y)"),
         ("y = tf.Print(loss, [loss])\n", "a = sess.run(y, feed)\nb = sess.run(peak, feed)"),

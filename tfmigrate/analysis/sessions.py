@@ -120,6 +120,7 @@ def run_fetching(node: ast.AST) -> Run | None:
         isinstance(above, ast.List | ast.Tuple | ast.Dict)
         or (isinstance(above, ast.ListComp) and above.elt is node)
         or (isinstance(above, ast.Attribute) and above.attr == "op")
+        or (above and called(above) == "tf.group" and isinstance(node, ast.expr))
         or (isinstance(above, ast.BinOp) and isinstance(node, ast.List | ast.ListComp))
     ):
         node, above = above, parent(above)

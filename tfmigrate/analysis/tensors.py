@@ -325,11 +325,10 @@ class _Walk:
             if func.attr in graphs.OPAQUE_METHODS:
                 self.lose(call)
             effects = method_effects(func.attr)
-            if effects & Effect.CONSUMES and is_tensor(func.value):
+            if effects & Effect.CONSUMES and all(map(_is_input, origins(func.value))):
                 # What runs before a queue or an iterator is no part of this run.
                 self._record(call, effects)
                 self.found.nodes.add(call)
-                self.found.sources.update(dict.fromkeys(origins(func.value), Effect.CONSUMES))
                 return False
             self._record(call, effects)
             self.add([func.value])
@@ -358,6 +357,11 @@ _VARIABLE_COLLECTIONS = {f"{kind}VARIABLES" for kind in ("", "GLOBAL_", "TRAINAB
 def _results(function: Function) -> tuple[list[ast.expr], list[ast.expr | None]]:
     yields = [node for node in walk(function, into_functions=False) if isinstance(node, ast.Yield | ast.YieldFrom)]
     return returned_values(function), [node.value for node in yields]
+
+
+def _is_input(origin: ast.AST) -> bool:
+    made_by = last_name(origin.func) if isinstance(origin, ast.Call) else None
+    return made_by in ("make_one_shot_iterator", "make_initializable_iterator") or is_tensor(origin)
 
 
 def _is_builtin_name(node: ast.Name) -> bool:

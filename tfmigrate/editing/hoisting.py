@@ -11,10 +11,10 @@ from typing import cast
 from tfmigrate.analysis.containers import changes
 from tfmigrate.analysis.execution import calls_during, is_unconditional, may_run_during
 from tfmigrate.analysis.flow import may_be_unbound, reaching
-from tfmigrate.analysis.invariance import first_varying, stores_named
+from tfmigrate.analysis.invariance import first_varying, reads_collections, stores_named
 from tfmigrate.analysis.names import called, qualified
-from tfmigrate.analysis.project import module_of, span
-from tfmigrate.analysis.scopes import is_builtin, owner, scope, scope_around
+from tfmigrate.analysis.project import code, module_of, span
+from tfmigrate.analysis.scopes import all_bindings, is_builtin, owner, scope, scope_around
 from tfmigrate.analysis.sessions import contexts_around, finalizers, graph_context, is_session, makers
 from tfmigrate.analysis.tensors import trace
 from tfmigrate.analysis.tree import (
@@ -23,6 +23,7 @@ from tfmigrate.analysis.tree import (
     ancestors,
     block_of,
     call_of,
+    dotted,
     find,
     function_of,
     is_within,
@@ -30,6 +31,7 @@ from tfmigrate.analysis.tree import (
     loops_around,
     parent,
     position,
+    returned_values,
     statement_of,
     walk,
 )
@@ -67,14 +69,23 @@ class BeforeLoop:
         for part in _reads(node):
             if any(store in fixed or is_within(store, node) for store in stores(part)):
                 continue
-            if isinstance(part, ast.Name) and owner(part.id, part) is scope_around(self.loop):
+            if isinstance(part, ast.Name) and owner(part.id, part) is scope_around(part) is scope_around(self.loop):
                 if may_be_unbound(part):
                     return part
-            elif stores(part) and not any(_always_runs(s) if guarded else is_unconditional(s) for s in stores(part)):
+            elif stores(part) and not any(self._has_run(store, guarded) for store in stores(part)):
                 return part
             if _may_be_none(part):
                 return part
         return None
+
+    def _has_run(self, store: ast.AST, surely: bool) -> bool:
+        if scope_around(store) is scope_around(self.loop):
+            statement = statement_of(store)
+            is_above = position(store) < position(self.anchor)
+            return is_above and (
+                isinstance(store, ast.arg) or is_unconditional(store, _common_ancestor(statement, self.anchor))
+            )
+        return _always_runs(store) if surely else is_unconditional(store)
 
     def name(self, *wishes: str) -> str:
         return fresh_name(self.anchor, *wishes)
@@ -103,7 +114,7 @@ class EndOfInit:
         methods = [method for method in home.body if isinstance(method, ast.FunctionDef)]
         later = [statement for method in methods if not self._constructs(method) for statement in method.body]
         for part in _reads(node):
-            found = stores(part)
+            found = stores(_behind_property(part))
             if isinstance(part, ast.Name):
                 if not all(is_within(store, node) or _is_self_named(store, self.init) for store in found):
                     return part
@@ -120,8 +131,15 @@ class EndOfInit:
         return first_varying(node, later, lambda store: True, fixed)
 
     def missing(self, node: ast.AST, fixed: Collection[ast.AST] = ()) -> ast.AST | None:
-        for part in filter(_is_on_self, _reads(node)):
-            if _may_be_none(part) or not any(map(_always_runs, stores(part))):
+        parts = [_behind_property(part) for part in _reads(node) if _is_on_self(part)]
+        leaves = find(self.init, ast.Return, into_functions=False)
+        # An object that left `__init__` early must also lack something that the op needs.
+        last = [s for part in parts for s in stores(part) if function_of(s) is self.init and is_unconditional(s)]
+        past = [s for s in last if all(position(leave) < position(s) for leave in leaves)]
+        if leaves and not any(all(s in past for s in stores(part)) for part in parts):
+            return leaves[0]
+        for part in parts:
+            if _may_be_none(part) or not any(store in last or _always_runs(store) for store in stores(part)):
                 return part
         return None
 
@@ -190,7 +208,7 @@ def end_of_init(node: ast.AST) -> EndOfInit | None:
     init = next((b.node for b in reversed(scope(home).bindings.get("__init__", []))), None)
     if not isinstance(init, ast.FunctionDef) or init is method or not init.args.args or scope(home).owns("__slots__"):
         return None
-    if find(init, ast.Return, into_functions=False) or may_run_during(node, init.body):
+    if isinstance(init.body[-1], ast.Return | ast.Raise) or may_run_during(node, init.body):
         return None
     if any(may_run_during(call, init.body) for call in finalizers(node)):
         return None
@@ -198,6 +216,48 @@ def end_of_init(node: ast.AST) -> EndOfInit | None:
     while isinstance(anchor, ast.With) and graph_context(anchor.body[-1]) in anchor.items:
         anchor = anchor.body[-1]
     return EndOfInit(anchor, init) if all(map(_is_neutral_here, contexts_around(anchor))) else None
+
+
+def before_calling_loop(node: ast.AST) -> BeforeLoop | None:
+    """For a function that only one loop calls, and that can see the names beside that loop."""
+    function = function_of(node)
+    if not isinstance(function, ast.FunctionDef) or contexts_around(node):
+        return None
+    known = callers(function)
+    loops = {next(reversed(loops_around(call)), None) for call in known.calls}
+    if known.doubts or len(loops) != 1 or not (loop := loops.pop()) or scope_around(loop) is not scope_around(function):
+        return None
+    try:
+        places = [before_loop(call, loop) for call in known.calls]
+    except Blocked:
+        return None
+    return places[0]
+
+
+def built_above(place: Place) -> list[tuple[str, ast.Assign]]:
+    """The `name = value` statements directly above the place whose names keep that value, nearest first."""
+    block = block_of(place.anchor)
+    found = []
+    for statement in reversed(block[: block.index(place.anchor) + isinstance(place, EndOfInit)]):
+        name = dotted(statement.targets[0]) if isinstance(statement, ast.Assign) else None
+        if not isinstance(statement, ast.Assign) or name is None:
+            break
+        target = statement.targets[0]
+        if len(stores_named(target) if isinstance(target, ast.Attribute) else all_bindings(name, target)) != 1:
+            break
+        found.append((name, statement))
+    return found
+
+
+def already_built(node: ast.expr, place: Place) -> str | None:
+    """The name of an equal op just above the place, unless the same statement uses that one too."""
+    above = built_above(place)
+    for index, (name, statement) in enumerate(above):
+        since = [other for _, other in above[:index]]
+        if ast.dump(statement.value) == ast.dump(node) and name not in code(statement_of(node)):
+            is_same = not first_varying(node, since, lambda store: True) and not reads_collections(node)
+            return name if is_same else None
+    return None
 
 
 def seed_notes(at: ast.AST) -> list[str]:
@@ -256,6 +316,13 @@ def _is_neutral_here(item: ast.withitem) -> bool:
 def _reads(node: ast.AST) -> list[ast.Name | ast.Attribute]:
     loads = [n for n in walk(node) if isinstance(n, ast.Name | ast.Attribute) and isinstance(n.ctx, ast.Load)]
     return [load for load in loads if not qualified(load)]
+
+
+def _behind_property(read: ast.expr) -> ast.expr:
+    """`self._rate` for a read of a property that only returns that."""
+    found = stores(read)
+    returned = returned_values(found[0]) if len(found) == 1 and isinstance(found[0], ast.FunctionDef) else []
+    return returned[0] if len(returned) == 1 and _is_on_self(returned[0]) and not call_of(read) else read
 
 
 def _may_be_none(read: ast.expr) -> bool:

@@ -34,7 +34,7 @@ from tfmigrate.analysis.tree import (
 )
 from tfmigrate.editing.fix import Diagnostic, Edit, Fix, Refusal
 from tfmigrate.editing.graph_code import one_line, word_for
-from tfmigrate.editing.hoisting import BeforeLoop, Place, before_loop, end_of_init, seed_notes
+from tfmigrate.editing.hoisting import BeforeLoop, Place, already_built, before_loop, end_of_init, seed_notes
 from tfmigrate.editing.statements import Blocked, comments_in, delete_statements, edited, moved, replace
 from tfmigrate.editing.style import indent_of
 from tfmigrate.tfapi import graphs
@@ -191,6 +191,8 @@ def _hoist(build: _Build, place: BeforeLoop) -> Fix:
     text, edits = "", delete_statements(build.chain, comments=True)
     for statement in build.chain:
         text += moved(statement, indent_of(place.anchor), [e for e in saver_edits if _holds(statement, e)])
+    if not build.chain and (same := already_built(build.root, place)):
+        return Fix([replace(build.root, same)])
     if _builds(build.root):
         name = place.name(*_wishes(build.root))
         value = edited(build.root, [edit for edit in saver_edits if _holds(build.root, edit)])

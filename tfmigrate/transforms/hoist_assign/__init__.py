@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Sequence
-from itertools import pairwise, takewhile
-from typing import cast
+from itertools import pairwise
 
 from tfmigrate.analysis.arguments import argument
 from tfmigrate.analysis.execution import may_run_during
@@ -16,11 +15,20 @@ from tfmigrate.analysis.project import Module, code, module_of, span
 from tfmigrate.analysis.scopes import all_bindings, scope_around
 from tfmigrate.analysis.sessions import builds_in_graph_of, graph_context
 from tfmigrate.analysis.tensors import trace
-from tfmigrate.analysis.tree import block_of, dotted, find, function_of, is_within, parent, statement_of
+from tfmigrate.analysis.tree import find, function_of, is_within, parent, statement_of
 from tfmigrate.analysis.values import origins, stores
 from tfmigrate.editing.fix import Diagnostic, Edit, Fix
 from tfmigrate.editing.graph_code import graph_mode_name, one_line, word_for
-from tfmigrate.editing.hoisting import EndOfInit, Place, before_loop, end_of_init, seed_notes
+from tfmigrate.editing.hoisting import (
+    EndOfInit,
+    Place,
+    already_built,
+    before_calling_loop,
+    before_loop,
+    built_above,
+    end_of_init,
+    seed_notes,
+)
 from tfmigrate.editing.statements import (
     Blocked,
     comments_in,
@@ -50,6 +58,9 @@ def check(module: Module) -> Iterator[Diagnostic]:
 
 
 def _fix(site: Site, again: Repetition) -> Fix:
+    if site.collected_in:
+        why = "The ops are collected in a list that is made anew each time. Build the list once, and run it again."
+        raise Blocked("op-list", site.collected_in, why)
     feeding.require_sole_use(site)
     value = trace(site.payload)
     places, obstacle = _places(site, again)
@@ -76,6 +87,8 @@ def _fix(site: Site, again: Repetition) -> Fix:
 def _places(site: Site, again: Repetition) -> tuple[list[Place], Blocked | None]:
     """The places that lie outside every repetition, and what stands in the way of one."""
     places: list[Place] = list(filter(None, [end_of_init(site.call)])) if again.by_callers else []
+    if again.by_callers and not again.walk:
+        places += filter(None, [before_calling_loop(site.call)])
     places = [place for place in places if again.walk or not place.varying(site.target, [site.target])]
     try:
         return places + [before_loop(site.call, loop) for loop in again.loops[:1]], None
@@ -96,6 +109,8 @@ def _whole(site: Site, again: Repetition, place: Place) -> Fix | None:
     if again.walk is None:
         if not _is_ready(site.call, place, [site.target]):
             return None
+        if not site.naming and (op := already_built(site.call, place)):
+            return Fix([replace(site.fetch, op)])
         op = _op_name(site, place, f"{verb}_{word_for(site.target)}")
         built = place.lines([*_carried_comments(site), f"{op} = {one_line(site.call)}"])
         return Fix([place.insert(built), replace(site.fetch, op), *_unnamed(site)], notes=notes)
@@ -146,7 +161,7 @@ def _fed(site: Site, again: Repetition, place: Place) -> list[Edit]:
         return feeding.fetch_and_feed(site, *built)
     verb, noun = _VERBS[site.kind]
     word = word_for(variables)
-    fed = place.name(*([f"new_{word}", f"{word}_input"] if noun == "new" else [f"{word}_{noun}"]))
+    fed = _new_name(site, place, *([f"new_{word}", f"{word}_input"] if noun == "new" else [f"{word}_{noun}"]))
     op = _op_name(site, place, f"{verb}_{word}") if not again.walk else place.name(f"{verb}_{word}")
     if again.walk:
         assign = edited(site.call, [replace(site.target, each), replace(site.value, f"{fed}[{each}]")])
@@ -172,18 +187,19 @@ def _fed(site: Site, again: Repetition, place: Place) -> list[Edit]:
 
 def _existing(site: Site, place: Place, placeholder: str) -> tuple[str, str] | None:
     """The op and placeholder that already set this variable in the same way, just above the place."""
-    block = block_of(place.anchor)
-    above = block[: block.index(place.anchor) + isinstance(place, EndOfInit)]
-    pairs = list(takewhile(lambda statement: isinstance(statement, ast.Assign), reversed(above)))
-    for op, fed in pairwise(cast("list[ast.Assign]", pairs)):
-        names = dotted(op.targets[0]) or "", dotted(fed.targets[0]) or ""
-        forms = [f"{operand(site.target)}.{site.kind}({names[1]})", f".{site.kind}({code(site.target)}, {names[1]})"]
-        same = one_line(fed.value) == placeholder and (code(op.value) == forms[0] or code(op.value).endswith(forms[1]))
-        is_free = not _carried_comments(site) and not any(name in code(site.run.call) for name in names)
-        is_stable = all(len(all_bindings(name, op)) == 1 or isinstance(place, EndOfInit) for name in names)
-        since = pairs[: pairs.index(op)]
-        if same and is_free and is_stable and not first_varying(site.target, since, lambda store: True):
-            return names
+    above = built_above(place)
+    for index, ((op, built), (fed, made)) in enumerate(pairwise(above)):
+        forms = (f"{operand(site.target)}.{site.kind}({fed})", f".{site.kind}({code(site.target)}, {fed})")
+        same = one_line(made.value) == placeholder and (
+            code(built.value) == forms[0] or code(built.value).endswith(forms[1])
+        )
+        is_free = not site.naming and op not in code(site.run.call) and fed not in code(site.run.call)
+        if (
+            same
+            and is_free
+            and not first_varying(site.target, [later for _, later in above[:index]], lambda store: True)
+        ):
+            return op, fed
     return None
 
 
@@ -220,9 +236,17 @@ def _is_in_graph(site: Site, place: Place) -> bool:
 
 def _op_name(site: Site, place: Place, wish: str) -> str:
     name = site.naming.targets[0] if site.naming else None
-    if isinstance(name, ast.Name) and not isinstance(place, EndOfInit) and len(all_bindings(name.id, name)) == 1:
+    is_local = isinstance(name, ast.Name) and scope_around(name) is scope_around(place.anchor)
+    if isinstance(name, ast.Name) and is_local and len(all_bindings(name.id, name)) == 1:
         return name.id
-    return place.name(wish, f"{wish}_op")
+    return _new_name(site, place, wish, f"{wish}_op")
+
+
+def _new_name(site: Site, place: Place, *wishes: str) -> str:
+    """A name at the place that the assign's own function does not hide."""
+    while scope_around(site.call).owns(name := place.name(*wishes)):
+        pass
+    return name
 
 
 def _carried_comments(site: Site) -> list[str]:

@@ -143,7 +143,8 @@ def _laid_out(call: ast.Call, edits: list[Edit]) -> list[Edit]:
 
 def can_load(site: Site) -> bool:
     """`Variable.load` runs alone, only sets, and returns nothing."""
-    alone = len(fetched(site.run.fetch)) == 1 and isinstance(parent(site.run.call), ast.Expr)
+    grouped = any(called(call) == "tf.group" for call in find(site.run.fetch, ast.Call))
+    alone = len(fetched(site.run.fetch)) == 1 and not grouped and isinstance(parent(site.run.call), ast.Expr)
     plain = len(site.call.args) + len(site.call.keywords) == (2 if called(site.call) else 1)
     method = not called(site.call) and not isinstance(site.target, ast.Subscript)
     if any(

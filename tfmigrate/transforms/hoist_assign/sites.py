@@ -40,6 +40,8 @@ class Site:
     """What stands for the op in the run: the call itself, or the name that it was given."""
     naming: ast.Assign | None = None
     """The statement `name = call`."""
+    collected_in: ast.AST | None = None
+    """Where the list is made that the op is appended to, and that is then run."""
 
     @property
     def kind(self) -> str:
@@ -65,12 +67,27 @@ def sites_in(module: Module) -> Iterator[Site]:
         if target is None or value is None:
             continue
         naming = parent(call)
-        if run := run_fetching(call):
+        uses = [call, *(reads_of(naming.targets[0]) if isinstance(naming, ast.Assign) else ())]
+        if collected := next(filter(None, map(_collected, uses)), None):
+            yield Site(call, target, value, collected[1], call, collected_in=collected[0])
+        elif run := run_fetching(call):
             yield Site(call, target, value, run, call)
         elif isinstance(naming, ast.Assign) and [type(name) for name in naming.targets] == [ast.Name]:
             reads = [(read, run) for read in reads_of(naming.targets[0]) if (run := run_fetching(read))]
             if reads and function_of(reads[0][0]) is function_of(call):
                 yield Site(call, target, value, reads[0][1], reads[0][0], naming)
+
+
+def _collected(op: ast.AST) -> tuple[ast.AST, Run] | None:
+    """For `ops.append(op)`, the binding of `ops` in the same function, and the run that fetches it."""
+    call = parent(op)
+    if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr == "append"):
+        return None
+    for store in stores(call.func.value):
+        for read in reads_of(store) if isinstance(store, ast.Name) and function_of(store) is function_of(op) else ():
+            if (run := run_fetching(read)) and len(loops_around(store)) + 1 >= len(loops_around(op)):
+                return store, run
+    return None
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import ast
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from tfmigrate.analysis.arguments import argument
 from tfmigrate.analysis.containers import changes
@@ -116,7 +117,8 @@ def _is_worthwhile(group: Group) -> bool:
     function = function_of(calls[0])
     if group.shared or loops_around(calls[0]) or all(run.feed for run in group.runs):
         return True
-    if all(isinstance(above := parent(call), ast.Assign) and dotted(above.targets[0]) for call in calls):
+    is_packed = all((one.end_lineno or 0) + 1 == other.lineno for one, other in pairwise(calls))
+    if is_packed and all(isinstance(above := parent(call), ast.Assign) and dotted(above.targets[0]) for call in calls):
         return True
     statements = {statement_of(call) for call in calls}
     if len(statements) == 1 and any(map(only_reports, find(statements.pop(), ast.Call))):
