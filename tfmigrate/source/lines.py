@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from typing import NamedTuple
 
 from tfmigrate.editing.diff import differences
@@ -133,12 +133,16 @@ def _hunks(starts: list[int], edits: Sequence[Edit]) -> Iterator[tuple[int, int,
 
 
 def _origins(old: list[str], new: list[str]) -> list[int | None]:
+    old, new = [line.lstrip() for line in old], [line.lstrip() for line in new]
     origins: list[int | None] = []
     done = 0
     for start, end, new_start, new_end in differences(old, new):
         origins += range(done, start)
-        # A statement is inserted above its users, so the last lines are the likeliest to be old ones, edited.
-        paired = min(end - start, new_end - new_start)
+        paired = end - start
+        if paired != new_end - new_start:
+            # New statements go above their users, so the last lines are the likeliest to be old ones, edited.
+            pairs = zip(reversed(old[start:end]), reversed(new[new_start:new_end]), strict=False)
+            paired = len(list(takewhile(lambda pair: pair[0][:3] == pair[1][:3], pairs)))
         origins += [*[None] * (new_end - new_start - paired), *range(end - paired, end)]
         done = end
     return [*origins, *range(done, len(old))]

@@ -8,16 +8,15 @@ from collections.abc import Iterable, Iterator
 
 from tfmigrate.editing.fix import Edit
 from tfmigrate.source.lines import Layer, Line, change, indentation, joined, split
-from tfmigrate.source.syntax import logical_line_end, parses
+from tfmigrate.source.syntax import MAGIC, logical_line_end, parses
 
 _REST = r"(?:.*\\\n)*.*"
-_MAGIC = re.compile(rf"[ \t]*(?:[\w.,()\[\] \t]+=[ \t]*(?=!|%\w))?([%!?]{_REST}|[\w.*]+\?\??[ \t]*(?=\n))")
+_MAGIC_LINE = re.compile(rf"[ \t]*(?:[\w.,()\[\] \t]+=[ \t]*(?=!|%\w))?([%!?]{_REST}|[\w.*]+\?\??[ \t]*(?=\n))")
 # IPython lets these drop their "%" where they are alone in a cell.
 _BARE_MAGIC = re.compile(
     r"\s*((?:cd|ls|ll|pwd|cat|cp|mv|rm|mkdir|pip|conda|run|env|time|timeit|load_ext|matplotlib|pylab)[ \t].*)\s*"
 )
 _TIMER = re.compile(r"%(?:time|timeit|prun)(?:[ \t]+-[a-z][ \t]*\d+|[ \t]+-[a-z]\b)*[ \t]+")
-_STAND_IN = "get_ipython().magic_"
 
 
 class Magics(Layer):
@@ -26,6 +25,7 @@ class Magics(Layer):
     def __init__(self, below: str, cells: Iterable[tuple[int, int]]) -> None:
         self._originals: dict[str, str] = {}
         self._timers: dict[int | None, str] = {}
+        self._bare: dict[int | None, str] = {}
         changes = [self._stand_in(below, *span) for cell in cells for span in _magics(below, *cell)]
         super().__init__(below, changes)
 
@@ -39,7 +39,10 @@ class Magics(Layer):
         used = [magic[timer.end() :]] if timer else re.findall(r"\$\w+|\{[^{}]*\}", magic)
         words = (word for part in used for word in re.findall(r"(?<![\w.])[A-Za-z_]\w*", part, re.ASCII))
         names = ", ".join(word for word in dict.fromkeys(words) if not keyword.iskeyword(word))
-        stand_in = f"{_STAND_IN}{len(self._originals)}({names}" + "\n" * magic.count("\n") + ")"
+        stand_in = f"{MAGIC}{len(self._originals)}({names}" + "\n" * magic.count("\n") + ")"
+        if magic[0] not in "%!?" and not magic.rstrip().endswith("?"):
+            self._bare[text.count("\n", 0, start)] = magic
+            magic = f"%{magic}"
         self._originals[stand_in] = magic
         return change(start, end, stand_in)
 
@@ -50,14 +53,22 @@ class Magics(Layer):
                 raise ValueError("it changes a variable that a magic or shell line uses")
             return self._originals[stand_in]
 
-        text = re.sub(rf"{re.escape(_STAND_IN)}\d+\([^()]*\)", original, joined(lines))
+        text = re.sub(rf"{re.escape(MAGIC)}\d+\([^()]*\)", original, joined(lines))
         restored = []
-        for line, new in zip(lines, split(text), strict=True):
+        for index, (line, new) in enumerate(zip(lines, split(text), strict=True)):
             margin = indentation(new)
+            if line.origin in self._bare and new == f"%{self._bare[line.origin]}" and _is_alone(lines, index):
+                new = new[1:]
             if line.origin in self._timers and _is_one_statement(new[len(margin) :]):
                 new = margin + self._timers[line.origin] + new[len(margin) :]
             restored.append(line._replace(text=new))
         return restored
+
+
+def _is_alone(lines: list[Line], index: int) -> bool:
+    """Whether the line still has the old blank lines, or the end of the notebook, on both sides."""
+    neighbours = [*lines[max(index - 1, 0) : index], *lines[index + 1 : index + 2]]
+    return all(line.origin is not None and not line.text.strip() for line in neighbours)
 
 
 def _is_one_statement(code: str) -> bool:
@@ -70,7 +81,7 @@ def _magics(text: str, start: int, stop: int) -> Iterator[tuple[int, int]]:
         yield bare.span(1)
     elif re.compile("[%!?]").search(text, start, stop):
         while start < stop:
-            magic = _MAGIC.match(text, start, stop - 1) or _MAGIC.match(text, start, stop)
+            magic = _MAGIC_LINE.match(text, start, stop - 1) or _MAGIC_LINE.match(text, start, stop)
             if magic:
                 yield magic.span(1)
             start = magic.end() + 1 if magic else logical_line_end(text, start, stop)

@@ -73,7 +73,7 @@ class Notebook:
 
     def restore(self, lines: list[Line]) -> str:
         if not self.cells:
-            raise ValueError("the notebook has no code")
+            return self._document
         contents: dict[Cell, list[Line]] = {cell: [] for cell in self.cells}
         current = wanted = self.cells[0]
         for line in lines:

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from tfmigrate.editing.fix import Edit
 from tfmigrate.source.lines import Layer, Line, change, character_column, indentation, joined, line_starts, split
-from tfmigrate.source.syntax import STRING_OR_COMMENT, is_compound, logical_line_end, parse, statement_lists
+from tfmigrate.source.syntax import MAGIC, STRING_OR_COMMENT, is_compound, logical_line_end, parse, statement_lists
 
 
 class OneLiners(Layer):
@@ -17,6 +17,8 @@ class OneLiners(Layer):
         gaps, origins, groups = self._old_layout()
 
         def shared_a_line(index: int) -> bool:
+            if MAGIC in lines[index - 1].text or MAGIC in lines[index].text:
+                return False
             above, here = lines[index - 1].origin, lines[index].origin
             return above is not None and here is not None and here in gaps and groups[above] == groups[here]
 

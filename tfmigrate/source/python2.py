@@ -1,8 +1,8 @@
 """Python 2 as Python 3, line for line.
 
 Each construct that Python 3 lacks gets a stand-in that can be recognised wherever a fix moves or copies it. A print
-statement becomes a call, and every such call is a statement again afterwards. The other stand-ins carry a tag of
-blanks that the file does not otherwise contain.
+statement becomes a call, and every such call is a statement again afterwards. A number takes a spelling that Python
+2 lacks. The other stand-ins carry a tag of blanks that the file does not otherwise contain.
 """
 
 from __future__ import annotations
@@ -48,6 +48,7 @@ class Python2(Layer):
         while self._tag in below:
             self._tag += " \t"
         self._stand_ins: dict[tuple[str, str], str] = {}
+        self._numbers: dict[str, int] = {}
         self._changes: list[Edit] = []
         self._statement_starts: list[int] = []
         self._has_new_syntax = False
@@ -107,12 +108,10 @@ class Python2(Layer):
                 if opens_statement and kind not in (token.INDENT, token.DEDENT):
                     self._statement_starts.append(start)
                 opens_statement = kind in (token.NEWLINE, token.INDENT, token.DEDENT)
-                is_name = value == "nonlocal" or (value == "print" and start >= self._calls_from)
-                if value == "nonlocal" and self.below[start + len(value) :][:2].strip().isidentifier():
-                    is_name = False
+                is_name = value == "print" and start >= self._calls_from
                 kind = opmap[value] if kind == token.OP else kind
                 parser.addtoken(kind, "_" * len(value) if is_name else value, start)
-        except (pgen_parser.ParseError, tokenize.TokenError, KeyError):
+        except (pgen_parser.ParseError, tokenize.TokenError, KeyError, ValueError):
             raise SyntaxError("invalid syntax", ("", line, 0, "")) from None
 
     def _reduce(self, grammar: Any, raw: tuple[int, str, int, list[_Node] | None]) -> _Node:
@@ -133,16 +132,17 @@ class Python2(Layer):
         value = node.kind
         if kind == token.NUMBER and re.fullmatch(r"0\d*[1-9]\d*|.*[lL]", value):
             digits = value.rstrip("lL")
-            self._stand_in(node, f"{int(digits, 8 if re.fullmatch('0[0-7]+', digits) else 0)}{{}}")
+            number = int(digits, 8 if digits.isdigit() and digits.startswith("0") else 0)
+            self._stand_in(node, f"0x_{'0' * self._numbers.setdefault(value, len(self._numbers))}{number:x}")
         elif kind == token.STRING:
             prefix = value[: value.index(value[-1])].lower()
             self._has_new_syntax |= "f" in prefix
             if (prefix or "\\" in value) and "f" not in prefix and not parses(value):
-                self._stand_in(node, _string_as_python3(value, prefix) + "{}")
+                self._stand_in(node, _string_as_python3(value, prefix) + '{}""')
         elif value == "<>":
             self._stand_in(node, "!={}")
         elif kind == token.NAME:
-            self._stand_in(node, f"{value}_{{}}")
+            self._stand_in(node, f"{value}_as_a_name_")
 
     def _rule(self, node: _Node) -> None:
         parts = node.children
@@ -166,7 +166,9 @@ class Python2(Layer):
             for comma, word in zip(commas, ("from", "or"), strict=False):
                 self._stand_in(comma, f"{{}}{word} ")
         elif node.kind == "atom" and parts[0].kind == "`":
-            self._stand_in(parts[0], " repr({}")
+            if self.below[node.start - 1].isalnum():
+                self._stand_in(_Node("", node.start, node.start, []), "{}")
+            self._stand_in(parts[0], "repr({}")
             self._stand_in(parts[-1], "{})")
         elif node.kind == "testlist_safe":
             self._stand_in(_Node("", node.start, node.start, []), "({}")
@@ -196,8 +198,7 @@ class Python2(Layer):
         key = (self.below[node.start : node.end], template)
         if key not in self._stand_ins:
             number = f"{len(self._stand_ins):b}".replace("0", "  ").replace("1", " \t")
-            before, _, after = template.rpartition("{}")
-            self._stand_ins[key] = f"{before}{self._tag}{number}\t\t{after}"
+            self._stand_ins[key] = f"{self._tag}{number}\t\t".join(template.rsplit("{}", 1))
         self._changes.append(change(node.start, node.end, self._stand_ins[key]))
 
     def _tab_stops(self) -> Iterator[Edit]:

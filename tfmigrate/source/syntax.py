@@ -11,6 +11,8 @@ STRING_OR_COMMENT = (
     r"""#[^\n]*|"{3}(?:[^"\\]|\\[\s\S]|"(?!""))*"{3}|'{3}(?:[^'\\]|\\[\s\S]|'(?!''))*'{3}"""
     r"""|"(?:[^"\\\n]|\\[\s\S])*"|'(?:[^'\\\n]|\\[\s\S])*'"""
 )
+MAGIC = "get_ipython().magic_"
+"""How the stand-in for a magic starts."""
 _FILE_NAME = "<tfmigrate>"
 _OWN_WARNINGS = ("ignore", None, Warning, re.compile(_FILE_NAME), 0)
 
