@@ -94,7 +94,10 @@ def _of_origin(node: ast.AST, asking: frozenset[ast.AST]) -> Structure:
     if isinstance(node, ast.Call):
         return _of_call(node, asking)
     if isinstance(node, ast.BinOp):
-        return _of_operation([structure(node.left, asking), structure(node.right, asking)])
+        left, right = structure(node.left, asking), structure(node.right, asking)
+        if isinstance(node.op, ast.Add) and left.kind == right.kind and left.length and right.length:
+            return Structure(left.kind, left.length + right.length)
+        return _of_operation([left, right])
     if isinstance(node, ast.UnaryOp):
         return structure(node.operand, asking)
     if isinstance(node, ast.Compare):

@@ -90,7 +90,7 @@ def origins(node: ast.AST) -> list[ast.AST]:
     if isinstance(node, ast.BoolOp):
         return _each(origins, node.values)
     if isinstance(node, ast.Call):
-        functions = origins(node.func)
+        functions = [function for function in origins(node.func) if not _is_abstract(function)]
         if functions and all(isinstance(f, Function) and _returns_plainly(f) for f in functions):
             return _each(origins, [value for f in functions for value in returned_values(cast("Function", f))])
     return [node]
@@ -196,6 +196,14 @@ def modules_that_see(node: ast.AST, word: str) -> list[Module]:
 
 def _each(question: Callable[[ast.AST], list[ast.AST]], nodes: Iterable[ast.AST]) -> list[ast.AST]:
     return [answer for node in nodes for answer in question(node)]
+
+
+def _is_abstract(function: ast.AST) -> bool:
+    """A method that only stands for its overrides."""
+    if not isinstance(function, ast.FunctionDef) or not is_method(function):
+        return False
+    is_marked = "abstractmethod" in map(last_name, function.decorator_list)
+    return not returned_values(function) and (is_marked or isinstance(function.body[-1], ast.Raise))
 
 
 def _returns_plainly(function: Function) -> bool:

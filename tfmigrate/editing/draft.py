@@ -7,16 +7,17 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from tfmigrate.analysis.project import Project, code, module_of, span
 from tfmigrate.analysis.scopes import scope_around
 from tfmigrate.analysis.tree import block_of, parent, position
 from tfmigrate.editing.diff import differences
-from tfmigrate.editing.fix import Edit, Span, splice
-from tfmigrate.editing.statements import comments_in, formatted, lines_of, operand, replace, trailing_comment
+from tfmigrate.editing.fix import Edit, Refusal, Span, splice
+from tfmigrate.editing.statements import Blocked, comments_in, formatted, lines_of, operand, replace, trailing_comment
 from tfmigrate.editing.style import TensorFlowSpelling, fresh_name, indent_of
 
+_TWICE = "This statement would have to change in two ways at once. Split it."
 _GAP = "\0"
 _GAPS = re.compile(r"(?m)(?:^[ \t]*\n|^\0\d\n)*^\0\d\n(?:^[ \t]*\n|^\0\d\n)*")
 
@@ -29,6 +30,14 @@ def gap(lines: int) -> str:
     return f"{_GAP}{lines}\n"
 
 
+class Overlap(Exception):
+    """Two parts of a draft change the same code."""
+
+    def __init__(self, at: Span) -> None:
+        super().__init__(_TWICE)
+        self.refusal = Refusal("tangled-code", at, _TWICE)
+
+
 class Draft:
     def __init__(self, project: Project, reserved: Reserved) -> None:
         self.project = project
@@ -38,6 +47,7 @@ class Draft:
         self._inner: dict[ast.AST, Edit] = {}
         self._outer: list[Edit] = []
         self._removed: dict[ast.stmt, tuple[Span, str]] = {}
+        self._restated: dict[ast.stmt, list[str]] = {}
         self._copied: set[ast.AST] = set()
         self._occupied: set[ast.stmt] = set()
 
@@ -61,15 +71,18 @@ class Draft:
         """Change an expression, wherever its statement ends up."""
         self._inner[node] = replace(node, text)
 
+    def old_text(self, path: str) -> str:
+        module = self.project.module(path)
+        assert module is not None
+        return module.text
+
     def text(self, what: ast.AST | Span) -> str:
         """The code with the substitutions so far."""
         where = what if isinstance(what, Span) else span(what)
-        module = self.project.module(where.path)
-        assert module is not None
         inside = [
             e for e in self._inner.values() if e.path == where.path and where.start <= e.start and e.end <= where.end
         ]
-        return splice(module.text[where.start : where.end], _outermost(inside), where.start)
+        return splice(self.old_text(where.path)[where.start : where.end], _outermost(inside), where.start)
 
     def line(self, node: ast.AST) -> str:
         """An expression on one line, for use in new code."""
@@ -102,12 +115,18 @@ class Draft:
 
     def rewrite(self, statement: ast.stmt, lines: Sequence[str]) -> None:
         """Replace a simple statement. Its comments stay."""
-        text = formatted([*comments_in(statement), *lines], statement)
-        self._removed[statement] = (lines_of(statement), text[:-1] + trailing_comment(statement) + "\n")
+        self._remove(statement, lines_of(statement), _in_place_of(statement, lines))
 
     def restate(self, statement: ast.stmt, before: Sequence[str] = ()) -> None:
-        """Lay a simple statement out again after its substitutions, below some new statements."""
-        self.rewrite(statement, [*before, self.line(statement)])
+        """Lay a simple statement out again after all its substitutions, below some new statements."""
+        if statement in self._removed:
+            raise Blocked("tangled-code", statement, _TWICE)
+        self._restated.setdefault(statement, []).extend(before)
+        self._occupied.add(statement)
+
+    def _remove(self, statement: ast.stmt, where: Span, text: str) -> None:
+        if statement in self._restated or self._removed.setdefault(statement, (where, text))[1] != text:
+            raise Blocked("tangled-code", statement, _TWICE)
 
     def delete(self, statement: ast.stmt, obsolete: re.Pattern[str] | None = None) -> None:
         """Delete a statement. Its comments stay, unless `obsolete` finds that they are about what is deleted."""
@@ -115,11 +134,11 @@ class Draft:
         above = module_of(statement).text[whole.start : own.start].splitlines()
         comments = [line.strip() for line in (*above, *comments_in(statement), trailing_comment(statement)) if line]
         kept = [comment for comment in comments if not (obsolete and obsolete.search(comment))]
-        self._removed[statement] = (whole, "".join(f"{indent_of(statement)}{comment}\n" for comment in kept))
+        self._remove(statement, whole, "".join(f"{indent_of(statement)}{comment}\n" for comment in kept))
 
     def cut(self, statement: ast.stmt, where: Span) -> str:
         """Take a statement out, with the lines in `where`, to be put elsewhere."""
-        self._removed[statement] = (where, "")
+        self._remove(statement, where, "")
         return self.text(where)
 
     def edit(self, edit: Edit) -> None:
@@ -127,13 +146,11 @@ class Draft:
 
     def absorb(self, where: Span) -> str:
         """The code in `where` after all edits so far, which the caller then writes back as one edit."""
-        module = self.project.module(where.path)
-        assert module is not None
 
         def is_inside(edit: Edit | Span) -> bool:
             return edit.path == where.path and where.start <= edit.start and edit.end <= where.end
 
-        text = splice(module.text[where.start : where.end], filter(is_inside, self._edits()), where.start)
+        text = splice(self.old_text(where.path)[where.start : where.end], filter(is_inside, self._edits()), where.start)
         self._outer = [edit for edit in self._outer if not is_inside(edit)]
         self._removed = {statement: entry for statement, entry in self._removed.items() if not is_inside(entry[0])}
         return text
@@ -143,8 +160,7 @@ class Draft:
         by_file: dict[str, list[Edit]] = defaultdict(list)
         for edit in self._edits():
             by_file[edit.path].append(edit)
-        modules = {path: self.project.module(path) for path in by_file}
-        return {path: _close_gaps(module.text, by_file[path]) for path, module in modules.items() if module}
+        return {path: _close_gaps(self.old_text(path), edits) for path, edits in by_file.items()}
 
     def _edits(self) -> list[Edit]:
         outer = list(self._outer)
@@ -153,6 +169,11 @@ class Draft:
             if statement is block[-1] and not isinstance(parent(statement), ast.Module) and self._is_emptied(block):
                 text += f"{indent_of(statement)}pass\n"
             outer.append(Edit(where.path, where.start, where.end, text))
+        for statement, before in self._restated.items():
+            where = lines_of(statement)
+            outer.append(
+                Edit(where.path, where.start, where.end, _in_place_of(statement, [*before, self.line(statement)]))
+            )
         inner = _outermost(self._inner.values())
         return outer + [
             i for i in inner if not any(e.path == i.path and e.start <= i.start and i.end <= e.end for e in outer)
@@ -163,6 +184,10 @@ class Draft:
             return False
         left = "".join(self._removed[statement][1] for statement in sorted(block, key=position))
         return all(line.lstrip().startswith("#") for line in left.splitlines())
+
+
+def _in_place_of(statement: ast.stmt, lines: Sequence[str]) -> str:
+    return formatted([*comments_in(statement), *lines], statement)[:-1] + trailing_comment(statement) + "\n"
 
 
 def _outermost(edits: Iterable[Edit]) -> list[Edit]:
@@ -176,6 +201,9 @@ def _outermost(edits: Iterable[Edit]) -> list[Edit]:
 def _close_gaps(old: str, edits: list[Edit]) -> str:
     """Apply the edits, settle the gaps, and do not let a deletion join two runs of blank lines."""
     ordered = sorted(edits, key=lambda edit: (edit.start, edit.end))
+    for one, other in pairwise(ordered):
+        if other.start < one.end:
+            raise Overlap(Span(one.path, other.start, other.start))
     marked, start = [], None
     for edit, following in zip(ordered, [*ordered[1:], None], strict=True):
         start = None if edit.text else edit.start if start is None else start

@@ -36,7 +36,11 @@ def render(report: Report) -> str:
 def _introduction(report: Report) -> str:
     tool = f"tfmigrate {__version__}"
     left = len(report.left) + len(report.errors)
-    rest = f"{counted(left, 'item is', 'items are')} left for a person." if left else "The selected rules found nothing else."
+    rest = (
+        f"{counted(left, 'item is', 'items are')} left for a person."
+        if left
+        else "The selected rules found nothing else."
+    )
     skipped = len(report.plan._skipped)
     rest += f" {counted(skipped, 'file asks', 'files ask')} to be skipped." if skipped else ""
     if not report.migrated:

@@ -56,6 +56,7 @@ _FUNCTIONS = {
         Variable | get_variable | get_local_variable | make_template
         | train\.((get_or_)?create_global_step|match_filenames_once|limit_epochs) | io\.match_filenames_once
         | (layers|{_CONTRIB_LAYERS}|keras\.layers)\.(?!(?i:
+            (dataset\w*|tfexample_decoder|parallel_reader)\..+|arg_scope|
             flatten|dropout|\w*pool\w*|softmax|one_hot_encoding|\w+_(initializer\w*|regularizer)|lambda|reshape)$).+
         | contrib\.(slim|framework)\.(\w*variable|(get_or_)?create_global_step)
         | (nn|contrib\.rnn)\.(\w*rnn|rnn_cell\..+|\w+Cell) | contrib\.(legacy_seq2seq|seq2seq|cudnn_rnn|slim\.nets)\..+

@@ -83,8 +83,21 @@ ADDS_RUNNERS = re.compile(
     r"""tf\.(train\.(\w*input_producer|(maybe_)?(shuffle_)?batch(_join)?)
     | train\.(QueueRunner|add_queue_runner|import_meta_graph)
     | saved_model\.(loader\.)?load | estimator\.inputs\..+ | python\..+ | models\..+
-    | contrib\.(slim\.(dataset_data_provider|parallel_reader|prefetch_queue|python\.slim\.data)\..+|input_pipeline\..+
-        | training\.(\w*(bucket|batch|sample)\w*|\w*QueueRunner) | learn\..*(read_\w+|queue\w*|input_fn|enqueue\w*)))""",
+    | contrib\.(slim\.(dataset_data_provider|parallel_reader(?!\.get_data_files)|prefetch_queue)\..+
+        | slim\.python\.slim\.data\..+
+        | input_pipeline\..+
+        | training\.(\w*(bucket|batch|sample)\w*|\w*QueueRunner)
+        | learn\..*(read_\w+|queue\w*|input_fn|enqueue\w*)))""",
     re.VERBOSE,
 )
 """Calls that add queue runners to the graph, or may."""
+
+QUEUE_FREE_LIBRARIES = frozenset(
+    """
+    absl caffe click coloredlogs cPickle cStringIO cv2 dlib easydict editdistance gensim google gym h5py Image imageio
+    IPython jieba joblib keras librosa lmdb lxml magic matplotlib moviepy mpl_toolkits networkx nibabel nltk numba numpy
+    pandas PIL png progressbar psutil pycocotools pydub pylab Queue rarfile requests scipy seaborn setproctitle
+    SimpleITK six skimage sklearn soundfile StringIO tensorboard termcolor tqdm urllib2 xlrd yaml
+    """.split()  # noqa: SIM905
+)
+"""Libraries that never add a queue runner to the graph."""

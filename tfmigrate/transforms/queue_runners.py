@@ -8,48 +8,59 @@ import sys
 from collections.abc import Iterator
 
 from tfmigrate.analysis.arguments import argument
-from tfmigrate.analysis.flow import reaching, reads_of
+from tfmigrate.analysis.attributes import attribute_reads, doubtful_reads, reads_in_other_files
+from tfmigrate.analysis.flow import reads_of
 from tfmigrate.analysis.imports import imported_files, related_modules
 from tfmigrate.analysis.names import called, calls_to, qualified
+from tfmigrate.analysis.programs import loaded_modules, main_guard
 from tfmigrate.analysis.project import Module, code, module_of, remembered, span
 from tfmigrate.analysis.scopes import is_builtin
-from tfmigrate.analysis.tree import call_of, function_of, loops_around, parent, position, statement_of
-from tfmigrate.analysis.values import callers, origins
+from tfmigrate.analysis.tree import ancestors, call_of, function_of, loops_around, parent, position, statement_of
+from tfmigrate.analysis.values import callers, origins, stores
 from tfmigrate.editing.draft import Draft, line_edits
 from tfmigrate.editing.fix import Diagnostic, Edit, Fix, Span
 from tfmigrate.editing.layout import reindent
 from tfmigrate.editing.statements import lines_of
 from tfmigrate.editing.style import indent_of
-from tfmigrate.tfapi.queues import ADDS_RUNNERS, START_RUNNERS
+from tfmigrate.tfapi.queues import ADDS_RUNNERS, QUEUE_FREE_LIBRARIES, START_RUNNERS
 
 _OBSOLETE = re.compile(r"(?i)queue|coord|thread|runner|队列|线程")
 _LOADS_CODE = re.compile(r"imp\.load_\w+|importlib\..+|runpy\..+")
-_WITHOUT_QUEUES = {
-    *("tf", "numpy", "scipy", "matplotlib", "pylab", "PIL", "cv2", "skimage", "sklearn", "pandas", "six", "absl"),
-    *("tqdm", "h5py", "yaml", "imageio", "librosa", "seaborn", "keras", "easydict", "progressbar", "nltk", "IPython"),
-    *("cPickle", "cStringIO", "StringIO", "Queue", "urllib2", "Image", "requests", "click", "jieba", "mpl_toolkits"),
-    *sys.stdlib_module_names,
-}
+_WITHOUT_QUEUES = {"tf", *QUEUE_FREE_LIBRARIES, *sys.stdlib_module_names}
 
 
 def check(module: Module) -> Iterator[Diagnostic]:
-    starts = calls_to(module, START_RUNNERS)
-    if not starts or _may_have_queues(module):
-        return
-    for start in starts:
+    for start in calls_to(module, START_RUNNERS):
         draft = Draft(module.project, {})
-        if _is_graph_in_sight(start) and _remove(start, draft):
-            edits = line_edits(module.path, module.text, draft.texts()[module.path])
+        if not _may_have_queues(start) and _is_graph_in_sight(start) and _remove(start, draft):
+            edits = [e for path, text in draft.texts().items() for e in line_edits(path, draft.old_text(path), text)]
             yield Diagnostic(span(start), "No queue is left for `start_queue_runners` to start.", Fix(edits))
 
 
-def _may_have_queues(module: Module) -> bool:
-    for related in related_modules(module):
+def _may_have_queues(start: ast.Call) -> bool:
+    module = module_of(start)
+    for related in loaded_modules(module) if _runs_only_as_script(start) else related_modules(module):
         if any(module.project.module(path) is None for path in imported_files(related.tree)):
             return True
         if any(related is module or _may_run(node) for node in _suspects(related.tree)):
             return True
     return False
+
+
+def _runs_only_as_script(node: ast.AST, depth: int = 0) -> bool:
+    """Whether only the file's own main guard leads here, so that its importers do not matter."""
+    function = function_of(node)
+    if function is None:
+        return any(above is main_guard(module_of(node)) for above in ancestors(node))
+    known = callers(function)
+    is_local = all(module_of(call) is module_of(node) for call in known.calls)
+    return (
+        depth < 4
+        and is_local
+        and bool(known.calls)
+        and not known.doubts
+        and all(_runs_only_as_script(c, depth + 1) for c in known.calls)
+    )
 
 
 @remembered
@@ -107,13 +118,16 @@ def _is_graph_in_sight(start: ast.Call) -> bool:
 
 def _remove(start: ast.Call, draft: Draft) -> bool:
     statement = statement_of(start)
-    threads = _local_target(start)
+    threads = _target(start)
     if parent(start) is not statement or not (isinstance(statement, ast.Expr) or threads):
         return False
-    thread_uses = reads_of(threads) if threads else []
-    joins = [
-        join for read in thread_uses if (join := _method_statement(parent(read), "join")) and len(reaching(read)) == 1
+    thread_uses = _reads(threads) if threads else []
+    uses = [
+        parent(use) if isinstance(use := parent(read), ast.keyword) else use
+        for read in thread_uses
+        if len(stores(read)) == 1
     ]
+    joins = [join for use in uses if (join := _method_statement(use, "join"))]
     coordinator = _Coordinator(start, joins)
     if len(joins) < len(thread_uses):
         draft.substitute(start, "[]")
@@ -126,10 +140,16 @@ def _remove(start: ast.Call, draft: Draft) -> bool:
     return True
 
 
-def _local_target(value: ast.AST) -> ast.Name | None:
+def _target(value: ast.AST) -> ast.Name | ast.Attribute | None:
     above = parent(value)
     target = above.targets[0] if isinstance(above, ast.Assign) and len(above.targets) == 1 else None
-    return target if isinstance(target, ast.Name) else None
+    return target if isinstance(target, ast.Name | ast.Attribute) else None
+
+
+def _reads(target: ast.Name | ast.Attribute) -> list[ast.expr]:
+    if isinstance(target, ast.Name):
+        return [*reads_of(target), *reads_in_other_files(target)]
+    return [*attribute_reads(target), *doubtful_reads(target)]
 
 
 def _method_statement(call: ast.AST | None, method: str) -> ast.stmt | None:
@@ -146,26 +166,34 @@ class _Coordinator:
         self.stops: list[ast.stmt] = []
         self.is_needed = False
         given = argument(start, 1, "coord")
-        bindings = reaching(given) if isinstance(given, ast.Name) else []
-        made = parent(bindings[0].node) if len(bindings) == 1 else None
-        if isinstance(made, ast.Assign) and called(made.value) == "tf.train.Coordinator" and _local_target(made.value):
+        sources = stores(given) if given else []
+        made = parent(sources[0]) if len(sources) == 1 else None
+        if (
+            isinstance(made, ast.Assign)
+            and called(made.value) == "tf.train.Coordinator"
+            and (target := _target(made.value))
+        ):
             self.statements.append(made)
-            for read in reads_of(bindings[0].node):
+            for read in _reads(target):
                 if read is not given:
                     self._classify(read, joins)
         self.is_needed |= any(join not in self.statements for join in joins)
 
-    def _classify(self, read: ast.Name, joins: list[ast.stmt]) -> None:
+    def _classify(self, read: ast.expr, joins: list[ast.stmt]) -> None:
         call = call_of(parent(read) or read)
         stop, join = _method_statement(call, "request_stop"), _method_statement(call, "join")
-        if call is None or len(reaching(read)) != 1 or function_of(read) is not function_of(self.start):
+        if call is None or len(stores(read)) != 1:
             self.is_needed = True
         elif stop and not call.args and not call.keywords:
             self.statements.append(stop)
             self.stops.append(stop)
         elif join and (join in joins or not (call.args or call.keywords)):
             self.statements.append(join)
-        elif code(call.func).endswith(".should_stop") and _simplified(call) is not None:
+        elif (
+            code(call.func).endswith(".should_stop")
+            and function_of(call) is function_of(self.start)
+            and _simplified(call)
+        ):
             self.tests.append(call)
         else:
             self.is_needed = True
@@ -175,7 +203,7 @@ class _Coordinator:
         for stop in self.stops:
             for test in self.tests:
                 shared = set(loops_around(stop)) & set(loops_around(test)) - set(loops_around(self.statements[1]))
-                if position(stop) < position(test) or shared:
+                if function_of(stop) is not function_of(test) or position(stop) < position(test) or shared:
                     return False
         return not self.is_needed
 

@@ -12,6 +12,7 @@ from dataclasses import replace
 
 from tfmigrate.analysis.names import called, calls_to
 from tfmigrate.analysis.project import Module, module_of, span
+from tfmigrate.editing.draft import Overlap
 from tfmigrate.editing.fix import Diagnostic, Fix, Refusal
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.tfapi.queues import BATCHERS, PREFETCH_QUEUE, PRODUCERS, QUEUES
@@ -70,7 +71,7 @@ def _migrate(seed: ast.Call, producers: list[ast.Call]) -> Fix | Refusal:
             producers = scratch.apply(draft, trace.producers)
         else:
             raise Blocked("tangled-code", producers[0], "This pipeline passes through too many steps to follow.")
-    except Blocked as blocked:
+    except (Blocked, Overlap) as blocked:
         return replace(blocked.refusal, at=scratch.original(blocked.refusal.at))
     project.memo["queue pipeline names"] = scratch.reserved
     return scratch.fix()

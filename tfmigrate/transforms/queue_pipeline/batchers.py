@@ -182,10 +182,9 @@ class Batching:
             return []
         self.draft.note(ORDER_NOTE)
         self.batcher.required("min_after_dequeue")
-        seed = self.batcher.arguments.get("seed")
-        return [
-            f"shuffle({integer(self.job, self.batcher.required('capacity'))}{f', seed={self.draft.line(seed)}' if seed else ''})"
-        ]
+        capacity, seed = self.batcher.required("capacity"), self.batcher.arguments.get("seed")
+        seeded = f", seed={self.draft.line(seed)}" if seed else ""
+        return [f"shuffle({integer(self.job, capacity)}{seeded})"]
 
     def _batching(self) -> list[str]:
         size, smaller = (

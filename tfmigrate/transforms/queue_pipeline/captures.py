@@ -79,6 +79,8 @@ def traits(node: ast.AST) -> dict[Trait, ast.Call]:
 
 
 def _ingredients(node: ast.AST) -> list[ast.AST]:
+    if isinstance(node, ast.arg):
+        return origins(node)
     if isinstance(node, ast.Attribute) and (node.attr in ("shape", "get_shape", "dtype") or qualified(node)):
         return []
     if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load):

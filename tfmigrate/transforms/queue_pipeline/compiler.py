@@ -51,8 +51,6 @@ def _write(job: Job) -> None:
             entries[home_of(statement_of(node))].append(node)
         else:
             fetch_in_place(job, node)
-    for statement, lines in job.fetched_in.items():
-        job.draft.restate(statement, lines)
     for home, nodes in entries.items():
         Walker(job, interfaces, home, nodes).write()
     guard_merged_summaries(job)

@@ -92,10 +92,10 @@ def fetch_in_place(job: Job, node: ast.Call) -> None:
     fetch = f"{iterator}.get_next()"
     is_list = structure(node).kind == "list" or last_name(node.func) == "get"
     draft.substitute(node, f"list({fetch})" if is_list and not is_only_taken_apart(node) else fetch)
-    if node in job.trace.taps and is_read(node) and not _needs_keys(node):
-        pair = statement.targets[0]  # type: ignore[attr-defined]
+    pair = statement.targets[0] if isinstance(statement, ast.Assign) else None
+    if isinstance(pair, ast.Tuple | ast.List) and node in job.trace.taps and is_read(node) and not _needs_keys(node):
         draft.substitute(pair, draft.line(pair.elts[1]))
-    job.fetched_in.setdefault(statement, []).extend(lines + made)
+    draft.restate(statement, lines + made)
 
 
 def open_stream(job: Job, node: ast.expr, dataset: str) -> Stream:

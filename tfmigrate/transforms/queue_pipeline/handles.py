@@ -8,16 +8,17 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from tfmigrate.analysis.arguments import default_of
+from tfmigrate.analysis.attributes import attribute_reads, doubtful_reads, reads_in_other_files
 from tfmigrate.analysis.flow import reaching, reads_of
 from tfmigrate.analysis.paths import are_exclusive, repeats_without
 from tfmigrate.analysis.project import code, module_of
 from tfmigrate.analysis.scopes import all_bindings, owner
 from tfmigrate.analysis.tree import Function, function_of, last_name, loops_around, parent, position, returned_values
-from tfmigrate.analysis.values import callees, callers, is_self, modules_that_see, origins, passed_arguments, stores
+from tfmigrate.analysis.values import callees, callers, is_self, origins, passed_arguments, stores
 from tfmigrate.editing.draft import Draft
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.transforms.queue_pipeline.calls import is_none
-from tfmigrate.transforms.queue_pipeline.trace import Trace, attribute_reads, doubtful_reads, home_of
+from tfmigrate.transforms.queue_pipeline.trace import Trace
 
 SHARED = (
     "Several places take turns at one input here, each getting different examples, where datasets would each get all "
@@ -111,16 +112,9 @@ def runs_once(node: ast.AST) -> bool:
 
 def require_private(target: ast.AST) -> None:
     """A module-level variable that changes its meaning must not be read by another file."""
-    if isinstance(target, ast.Name) and isinstance(home_of(target), ast.Module):
-        for module in modules_that_see(target, target.id):
-            if module is not module_of(target):
-                names = [name for name in module.nodes(ast.Name) if name.id == target.id]
-                for read in (*names, *module.attributes_named(target.id)):
-                    if target in stores(read):
-                        why = (
-                            f"Another file reads `{target.id}`, which the migration changes. Return it from a function."
-                        )
-                        raise Blocked("module-variable", read, why)
+    if isinstance(target, ast.Name) and (reads := reads_in_other_files(target)):
+        why = f"Another file reads `{target.id}`, which the migration changes. Return it from a function."
+        raise Blocked("module-variable", reads[0], why)
 
 
 def object_uses(read: ast.Attribute, depth: int = 0) -> list[ast.expr]:

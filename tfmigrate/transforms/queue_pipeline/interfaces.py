@@ -6,6 +6,7 @@ import ast
 from dataclasses import dataclass, field
 
 from tfmigrate.analysis.arguments import default_of
+from tfmigrate.analysis.attributes import attribute_reads, doubtful_reads
 from tfmigrate.analysis.flow import reads_of
 from tfmigrate.analysis.project import code, module_of, span
 from tfmigrate.analysis.scopes import parameters
@@ -26,14 +27,7 @@ from tfmigrate.transforms.queue_pipeline.iterators import iterator_lines
 from tfmigrate.transforms.queue_pipeline.job import Job
 from tfmigrate.transforms.queue_pipeline.mapping import Result, apply_steps, map_to
 from tfmigrate.transforms.queue_pipeline.stream import Place, Stream
-from tfmigrate.transforms.queue_pipeline.trace import (
-    Use,
-    attribute_reads,
-    doubtful_reads,
-    leaves,
-    receiving_parameters,
-    step,
-)
+from tfmigrate.transforms.queue_pipeline.trace import Use, leaves, receiving_parameters, step
 
 TEE_NOTE = (
     "Single examples are also used beside the batches. They now come from a second iterator over the same data, "

@@ -35,8 +35,6 @@ class Job:
     lessons: Lessons
     iterator_names: dict[tuple[ast.AST, str], list[ast.stmt]] = field(default_factory=dict)
     prepared_sites: set[ast.Call] = field(default_factory=set)
-    fetched_in: dict[ast.stmt, list[str]] = field(default_factory=dict)
-    """Statements that now fetch from an iterator, with the lines that make it."""
     stored_datasets: dict[ast.expr, str] = field(default_factory=dict)
     """For each read of example attributes, the attribute that holds their dataset."""
 

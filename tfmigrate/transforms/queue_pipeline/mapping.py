@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 from tfmigrate.analysis.arguments import named_arguments
 from tfmigrate.analysis.flow import assigned_value, may_be_unbound, reaching, reads_of
 from tfmigrate.analysis.names import called
+from tfmigrate.analysis.paths import are_exclusive
 from tfmigrate.analysis.project import code, module_of
 from tfmigrate.analysis.structure import structure
-from tfmigrate.analysis.tree import block_of, parent, position
+from tfmigrate.analysis.tree import block_of, is_within, parent, position
 from tfmigrate.editing.draft import gap
 from tfmigrate.editing.fix import Span
 from tfmigrate.editing.layout import reindent
@@ -193,6 +194,9 @@ def settle(job: Job, stream: Stream, reads: Sequence[ast.Name], place: Place, ex
 
 def _is_tensor_at(read: ast.Name, stream: Stream, place: Place) -> bool:
     sources = [binding.node for binding in reaching(read) if position(binding.node) < place.position]
+    sources = [
+        source for source in sources if not are_exclusive(source, place.statement) or is_within(source, place.statement)
+    ]
     kinds = {"tensor" if _is_tensor_dict(source) else structure(source).kind for source in sources}
     if may_be_unbound(read) or (
         read.id not in stream.given and any(position(s) < position(stream.since) for s in sources)

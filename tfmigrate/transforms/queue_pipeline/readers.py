@@ -6,6 +6,7 @@ import ast
 from dataclasses import dataclass, field
 
 from tfmigrate.analysis.arguments import argument
+from tfmigrate.analysis.attributes import attribute_reads
 from tfmigrate.analysis.flow import reaching, reads_of
 from tfmigrate.analysis.names import called, calls_to
 from tfmigrate.analysis.paths import are_exclusive, repeats_without
@@ -21,7 +22,6 @@ from tfmigrate.transforms.queue_pipeline.calls import QueueCall, constant_values
 from tfmigrate.transforms.queue_pipeline.handles import SHARED, require_private, runs_once
 from tfmigrate.transforms.queue_pipeline.job import MACHINERY, Job
 from tfmigrate.transforms.queue_pipeline.producers import integer
-from tfmigrate.transforms.queue_pipeline.trace import attribute_reads
 
 INTERLEAVE = "tfmigrate_readers"
 """The keyword by which a lowered join tells a read how many readers shared the files."""

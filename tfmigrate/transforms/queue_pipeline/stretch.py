@@ -56,8 +56,8 @@ class Stretch:
         self.results = results
         self.statements = list(stream.pending)
         self.home = scope_around(limit.statement)
-        self.place = self._choose_place(limit)
         self._absorb_bystanders()
+        self.place = self._choose_place(limit)
         while self._pull_in_definition():
             pass
         self.statements.sort(key=position)
@@ -87,21 +87,22 @@ class Stretch:
         """Plain statements among the per-example ones keep their order if nothing outside needs them."""
         if not self.statements:
             return
-        start = position(self.statements[0])
-        chosen = [s for s in self.stream.bystanders if start < position(s) < self.place.position and self._is_plain(s)]
+        start, end = position(self.statements[0]), position(self.statements[-1])
+        chosen = [s for s in self.stream.bystanders if start < position(s) and self._is_plain(s)]
         while True:
             inside = self._inside([*self.statements, *chosen])
-            kept = [
-                s for s in chosen if all(read in inside for node in self._own_bindings(s) for read in reads_of(node))
-            ]
+            reads = {s: [read for node in self._own_bindings(s) for read in reads_of(node)] for s in chosen}
+            used = {above for found in reads.values() for read in found for above in ancestors(read)}
+            # One that comes after the per-example code only joins to follow a variable that did.
+            kept = [s for s in chosen if inside.issuperset(reads[s]) and (position(s) < end or s in used)]
             if kept == chosen:
-                self.statements += chosen
+                self.statements = sorted([*self.statements, *chosen], key=position)
                 return
             chosen = kept
 
     def _is_plain(self, statement: ast.stmt) -> bool:
         bindings = self._own_bindings(statement)
-        if bindings and not any(map(reads_of, bindings)):
+        if bindings and not any(map(reads_of, bindings)) and not isinstance(statement, ast.AugAssign):
             return False
         if isinstance(statement, ast.FunctionDef):
             return True

@@ -10,9 +10,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from tfmigrate.analysis.arguments import named_arguments
+from tfmigrate.analysis.attributes import attribute_reads
 from tfmigrate.analysis.flow import reaching, reads_of
 from tfmigrate.analysis.imports import loaded_files
-from tfmigrate.analysis.names import called, qualified
+from tfmigrate.analysis.names import called
 from tfmigrate.analysis.paths import runs_after
 from tfmigrate.analysis.project import module_of, remembered
 from tfmigrate.analysis.scopes import ScopeNode, owner, parameters, scope_around
@@ -29,10 +30,7 @@ from tfmigrate.analysis.tree import (
 from tfmigrate.analysis.values import (
     callees,
     callers,
-    may_be_project_object,
-    modules_that_see,
     passed_arguments,
-    stores,
 )
 from tfmigrate.tfapi.effects import Effect, function_effects
 from tfmigrate.tfapi.queues import BATCHERS, EXAMPLE_PARAMETERS, TENSOR_PRODUCERS
@@ -194,23 +192,6 @@ def _stored(statement: ast.stmt, targets: Iterable[ast.expr], in_place: bool = F
             if any(isinstance(source, ast.arg) for source in sources):
                 found.use = Use.CONSUMES
     return found
-
-
-@remembered
-def attribute_reads(target: ast.Attribute) -> list[ast.Attribute]:
-    """The reads, in any file, that may get what is stored in this attribute."""
-    sources = {target} if isinstance(target.ctx, ast.Store) else set(stores(target))
-    return [read for read in _attribute_loads(target) if sources.intersection(stores(read))]
-
-
-def doubtful_reads(target: ast.Attribute) -> list[ast.Attribute]:
-    """Reads of an attribute of that name on objects of unknown class."""
-    return [read for read in _attribute_loads(target) if not stores(read) and may_be_project_object(read.value)]
-
-
-def _attribute_loads(target: ast.Attribute) -> list[ast.Attribute]:
-    found = (read for module in modules_that_see(target, target.attr) for read in module.attributes_named(target.attr))
-    return [read for read in found if isinstance(read.ctx, ast.Load) and not qualified(read)]
 
 
 def reachable(starts: Iterable[ast.AST], through_returns: bool = True) -> list[ast.AST]:

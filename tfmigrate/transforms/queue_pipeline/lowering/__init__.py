@@ -5,7 +5,11 @@ from __future__ import annotations
 from tfmigrate.editing.draft import Draft
 from tfmigrate.transforms.queue_pipeline.lowering.arrays import gather_after_batching
 from tfmigrate.transforms.queue_pipeline.lowering.attributes import load_attributes, localise_attributes, unpack_records
-from tfmigrate.transforms.queue_pipeline.lowering.expressions import batch_dict_whole, name_nested_entries
+from tfmigrate.transforms.queue_pipeline.lowering.expressions import (
+    batch_dict_whole,
+    name_nested_entries,
+    name_nested_exits,
+)
 from tfmigrate.transforms.queue_pipeline.lowering.hand_built import replace_hand_built_queue
 from tfmigrate.transforms.queue_pipeline.lowering.joins import collapse_join
 from tfmigrate.transforms.queue_pipeline.trace import Trace
@@ -18,6 +22,7 @@ _LOWERINGS = (
     localise_attributes,
     load_attributes,
     name_nested_entries,
+    name_nested_exits,
     gather_after_batching,
 )
 

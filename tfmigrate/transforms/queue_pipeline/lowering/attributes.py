@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
+from tfmigrate.analysis.attributes import attribute_reads, doubtful_reads
 from tfmigrate.analysis.flow import assigned_value, reaching, reads_of
 from tfmigrate.analysis.paths import always_precedes
 from tfmigrate.analysis.project import code, module_of
@@ -15,7 +16,7 @@ from tfmigrate.editing.statements import Blocked, lines_of
 from tfmigrate.transforms.queue_pipeline.entries import plain_target
 from tfmigrate.transforms.queue_pipeline.handles import holds_none, require_known_callers
 from tfmigrate.transforms.queue_pipeline.interfaces import stored_attributes
-from tfmigrate.transforms.queue_pipeline.trace import Trace, Use, attribute_reads, doubtful_reads, home_of, leaves, step
+from tfmigrate.transforms.queue_pipeline.trace import Trace, Use, home_of, leaves, step
 
 
 def _stored(trace: Trace) -> list[ast.Attribute]:
@@ -167,7 +168,8 @@ def localise_attributes(trace: Trace, draft: Draft) -> bool:
         locals_ = _to_locals(mentions, names, targets[0], draft)
         if published:
             holder = code(targets[0].value)
-            line = f"{', '.join(f'{holder}.{name}' for name in published)} = {', '.join(locals_[name] for name in published)}"
+            attributes = ", ".join(f"{holder}.{name}" for name in published)
+            line = f"{attributes} = {', '.join(locals_[name] for name in published)}"
             draft.add(_after_shape_hints(last, mentions), [line], after=True)
         return True
     return False

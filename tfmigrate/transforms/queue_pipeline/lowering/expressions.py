@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
+from itertools import pairwise
 
 from tfmigrate.analysis.flow import assigned_value, reaching, reads_of
 from tfmigrate.analysis.names import called
-from tfmigrate.analysis.paths import is_evaluated_once
-from tfmigrate.analysis.project import code
+from tfmigrate.analysis.paths import end_of, is_evaluated_once
+from tfmigrate.analysis.project import code, module_of
 from tfmigrate.analysis.scopes import is_builtin
 from tfmigrate.analysis.structure import structure
 from tfmigrate.analysis.tree import dotted, parent, statement_of
@@ -25,6 +26,18 @@ def name_nested_entries(trace: Trace, draft: Draft) -> bool:
     for node in (*trace.starts, *calls):
         if node in trace.feeding and isinstance(node, ast.Call) and not plain_target(node) and is_evaluated_once(node):
             _name(node, node in trace.taps and is_read(node), draft)
+            return True
+    return False
+
+
+def name_nested_exits(trace: Trace, draft: Draft) -> bool:
+    """Of two batchers in one statement, the first gets a statement of its own."""
+    exits = [item.call for use in (Use.BATCHES, Use.PASSES) for item in trace.steps(use) if item.call]
+    for first, second in pairwise(sorted(exits, key=lambda call: (module_of(call).path, end_of(call)))):
+        if statement_of(first) is statement_of(second) and is_evaluated_once(first):
+            name = draft.name(first, "batch")
+            draft.add(statement_of(first), [f"{name} = {draft.line(first)}"])
+            draft.substitute(first, name)
             return True
     return False
 

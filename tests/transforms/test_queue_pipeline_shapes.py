@@ -1,0 +1,331 @@
+"""Each shape yields the same batches before and after, on both TensorFlows."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.runtimes import interpreter, write_files
+from tests.tools import migrated
+from tests.transforms.queue_programs import RULES, assert_same_batches, program
+
+FILES = "tf.train.string_input_producer(CSV, shuffle=False)"
+SLICES = "tf.train.slice_input_producer([ROWS, NUMBERS], shuffle=False)"
+
+SHAPES = {
+    "text line keys": f"""
+        key, line = tf.TextLineReader(skip_header_lines=1).read({FILES})
+        result = tf.train.batch([key, line], 2)
+        """,
+    "record keys": """
+        key, record = tf.TFRecordReader().read(tf.train.string_input_producer(RECORDS, 1, False))
+        result = [key, record]
+        """,
+    "fixed length keys in chunks": """
+        queue = tf.train.string_input_producer(tuple(BINARY), shuffle=False)
+        result = list(tf.FixedLengthRecordReader(2).read_up_to(queue, 3))
+        """,
+    "compressed records": """
+        options = tf.io.TFRecordOptions(tf.io.TFRecordCompressionType.GZIP)
+        with tf.io.TFRecordWriter("packed", options) as out:
+            out.write(b"one")
+            out.write(b"two")
+        reader = tf.TFRecordReader(options=options)
+        result = tf.train.batch([reader.read(tf.train.string_input_producer(["packed"]))[1]], 3)
+        """,
+    "identity reader": f"""
+        key, value = tf.IdentityReader().read({FILES})
+        result = tf.train.batch(dict(key=key, value=value), 3, name="names")
+        assert result["key"].op.name == "names"
+        """,
+    "input producer and limit_epochs": """
+        row = tf.train.input_producer(ROWS, shuffle=False).dequeue()
+        bias = tf.train.limit_epochs(tf.constant([1.0, 2.0]), 5)
+        result = tf.train.batch([row + bias], 2, allow_smaller_final_batch=True)
+        """,
+    "checked range": """
+        count = tf.size(NUMBERS) - 2
+        with tf.control_dependencies([tf.assert_positive(count)]):
+            count = tf.identity(count)
+        result = tf.gather(ROWS, tf.train.range_input_producer(count, shuffle=False).dequeue())
+        """,
+    "dequeue_many": "result = tf.train.range_input_producer(7, 1, False).dequeue_many(3)",
+    "columns that are tuples": """
+        left, right = zip(*[(1, "a"), (2, "b"), (3, "c")])
+        result = tf.train.batch(tf.train.slice_input_producer([left, right], shuffle=False), 2)
+        """,
+    "columns in a variable": """
+        columns = [ROWS, NUMBERS]
+        parts = tf.train.slice_input_producer(columns, shuffle=False)
+        parts[0] = parts[0] * 2
+        result = tf.train.batch(parts + [parts[1] + 1], 2)
+        """,
+    "nested items": f"""
+        columns = tf.decode_csv(tf.TextLineReader().read({FILES})[1], [[0], [0]])
+        result = tf.train.batch([columns[:1], (columns[1], columns[0])], 2)
+        """,
+    "a lone nested item": f"""
+        _, line = tf.TextLineReader().read({FILES})
+        columns = tf.decode_csv(line, [[0], [0]])
+        result = tf.train.batch([columns], 2)
+        """,
+    "a producer in each branch": """
+        def inputs(mode):
+            if mode == "rows":
+                row, number = tf.train.slice_input_producer([ROWS, NUMBERS], shuffle=False)
+                row = row * 2
+            elif mode == "text":
+                _, line = tf.TextLineReader().read(tf.train.string_input_producer(CSV, shuffle=False))
+                number, square = tf.decode_csv(line, [[0], [0.0]])
+                row = tf.stack([square, square])
+            else:
+                raise ValueError(mode)
+            return tf.train.batch([number, row], 2)
+        result = inputs("rows") + inputs("text")
+        """,
+    "batched in one mode": f"""
+        def inputs(is_batched):
+            row, number = {SLICES}
+            row = row + 1
+            if is_batched:
+                row, number = tf.train.batch([row, number], 3)
+            return row, number
+        result = [inputs(True), inputs(False)]
+        """,
+    "a variable that only one mode sets": f"""
+        def inputs(mode):
+            _, line = tf.TextLineReader().read({FILES})
+            left = tf.strings.length(line)
+            if mode != "left":
+                right = tf.strings.substr(line, 0, 1)
+            if mode == "train":
+                return tf.train.batch([left * 2, right], 2)
+            elif mode == "left":
+                return [left]
+            return [left, right]
+        result = [inputs("train"), inputs("left"), inputs("both")]
+        """,
+    "a counter that runs through the code": f"""
+        def inputs():
+            offset = 0
+            row, number = {SLICES}
+            first = row[offset]
+            offset += 1
+            second = row[offset]
+            offset += 1
+            assert offset == 2
+            return tf.train.batch([first, second], 2)
+        result = inputs()
+        """,
+    "a size set beside per-example code": f"""
+        def inputs(is_wide):
+            row, number = {SLICES}
+            if is_wide:
+                row = tf.tile(row, [2])
+                size = 2
+            else:
+                size = 3
+            return tf.train.batch([row, number], size)
+        result = inputs(True) + inputs(False)
+        """,
+    "a batching helper with two callers": f"""
+        def in_batches(size, row, scale, number):
+            return tf.train.batch([row * scale, number], size)
+        def first():
+            row, number = {SLICES}
+            return in_batches(2, row + 1, 3.0, number)
+        def second():
+            row, number = {SLICES}
+            return in_batches(number=number * 2, row=row, size=3, scale=1.0)
+        result = first() + second()
+        """,
+    "a helper that one caller batches": f"""
+        def example():
+            row, number = {SLICES}
+            return [row * 3, number]
+        result = [tf.train.batch(example(), 2), example() + [tf.constant(1)]]
+        """,
+    "overridden methods": f"""
+        class Base(object):
+            def __init__(self):
+                self.batch = tf.train.batch(self.sample(), 2)
+            def sample(self):
+                raise NotImplementedError
+        class Rows(Base):
+            def sample(self):
+                row, _ = {SLICES}
+                sample = dict()
+                sample["x"] = row
+                return sample
+        class Lines(Base):
+            def sample(self):
+                return dict(x=tf.TextLineReader().read({FILES})[1])
+        result = [Rows().batch, Lines().batch]
+        """,
+    "a queue and a reader in attributes": f"""
+        class Source(object):
+            def __init__(self):
+                self.queue = {FILES}
+                self.reader = tf.TextLineReader()
+            def batch(self):
+                _, line = self.reader.read(self.queue)
+                return tf.train.batch([line], 3)
+        result = Source().batch()
+        """,
+    "examples handed to a constructor": f"""
+        class Provider(object):
+            def __init__(self, data):
+                self.data = data
+            def batches(self):
+                row, number = self.data
+                return tf.train.batch([row - 1, number], 2)
+        def example():
+            row, number = {SLICES}
+            return row, number
+        result = Provider(example()).batches()
+        """,
+    "two inputs side by side": f"""
+        def lines(names):
+            return tf.TextLineReader().read(tf.train.string_input_producer(names, shuffle=False))[1]
+        row, number = {SLICES}
+        first, second = lines(CSV), lines(CSV[::-1])
+        result = tf.train.batch([first, row, second, number], 2)
+        """,
+    "two pipelines interleaved": f"""
+        row, number = {SLICES}
+        other, _ = tf.train.slice_input_producer([ROWS[::-1], NUMBERS], shuffle=False)
+        row = row + 1
+        other = other * 2
+        first = tf.train.batch([row], 2)
+        second = tf.train.batch([other], 3)
+        result = [first, second]
+        """,
+    "a lookup table": """
+        table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(CSV, [5, 6]), -1)
+        name = tf.train.string_input_producer(CSV, shuffle=False).dequeue()
+        result = tf.train.batch([table.lookup(name)], 3)
+        """,
+    "a loop with else": f"""
+        row, number = {SLICES}
+        for _ in range(2):
+            row = row * 2
+        else:
+            row = row + 1
+        print(row.shape.as_list())
+        result = tf.train.batch([row], 2)
+        """,
+    "a dict taken apart": f"""
+        row, number = {SLICES}
+        data = dict(row=row, number=number)
+        names, tensors = zip(*data.items())
+        tensors = tf.train.batch_join([tensors], 2)
+        result = dict(zip(names, tensors))
+        """,
+    "two batchers in one statement": f"result = tf.train.batch({SLICES}, 2), tf.train.batch({SLICES}, 3)",
+    "constant arrays": "result = tf.train.batch([ROWS, NUMBERS], 3, enqueue_many=True)",
+    "arrays in variables": """
+        rows = tf.Variable(ROWS)
+        row, = tf.train.slice_input_producer([rows], shuffle=False)
+        result = tf.train.batch([row], 3)
+        """,
+    "a shape read after the batcher": f"""
+        row, number = {SLICES}
+        row = tf.tile(row, [2])
+        result = tf.train.batch([row], 3)
+        print(row.shape.as_list())
+        """,
+    "a hand-built padding queue": f"""
+        _, line = tf.TextLineReader().read({FILES})
+        codes = tf.decode_raw(line, tf.uint8)
+        queue = tf.PaddingFIFOQueue(5, [tf.uint8], [[None]])
+        runner = tf.train.QueueRunner(queue, [queue.enqueue([codes])])
+        tf.train.add_queue_runner(runner)
+        result = queue.dequeue_many(3)
+        """,
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_same_batches(tensorflow, shape):
+    assert_same_batches(tensorflow, program(SHAPES[shape]))
+
+
+def test_a_random_tensor_from_above_is_drawn_for_each_example(tensorflow):
+    body = f"""
+        noise = tf.random_uniform([])
+        shift = noise + 1
+        row, number = {SLICES}
+        shifted = tf.train.batch([row[0] * 0 + shift], 7)
+        result = tf.size(tf.unique(shifted)[0])
+        """
+    assert_same_batches(tensorflow, program(body))
+
+
+@pytest.mark.parametrize("seed", [0, 7])
+def test_producers_with_one_seed_stay_paired(tensorflow, seed):
+    body = f"""
+        names = [str(number) for number in range(30)]
+        name = tf.train.string_input_producer(names, seed={seed}).dequeue()
+        number, = tf.train.slice_input_producer([list(range(30))], num_epochs=9, seed={seed})
+        first, second = tf.train.batch([tf.string_to_number(name, tf.int32), number], 20)
+        result = tf.reduce_all(tf.equal(first, second))
+        """
+    assert_same_batches(tensorflow, program(body))
+
+
+@pytest.mark.parametrize("host", ["tf.train.MonitoredTrainingSession()", "tf.train.Supervisor().managed_session()"])
+def test_an_initializable_iterator_works_in_a_managed_session(tensorflow, host):
+    source = f"""
+        import numpy as np
+        import tensorflow.compat.v1 as tf
+        tf.disable_v2_behavior()
+        row, = tf.train.slice_input_producer([np.arange(6.0) * 2], shuffle=False)
+        rows = tf.train.batch([row + 1], 4)
+        with {host} as sess:
+            print(sess.run(rows).tolist(), sess.run(rows).tolist())
+        """
+    assert "make_initializable_iterator" in assert_same_batches(tensorflow, source).code
+
+
+def test_an_estimator_trains_and_its_checkpoint_restores(tf1):
+    source = """
+        import numpy as np
+        import tensorflow as tf
+        def input_fn():
+            x, = tf.train.slice_input_producer([np.arange(6.0) + 1], num_epochs=1, shuffle=False)
+            return tf.train.batch({"x": x * 2}, 2)
+        def model_fn(features, mode):
+            total = tf.get_variable("total", [], tf.float64, tf.zeros_initializer())
+            step = tf.group(total.assign_add(tf.reduce_sum(features["x"])), tf.train.get_global_step().assign_add(1))
+            return tf.estimator.EstimatorSpec(mode, loss=tf.constant(0.0), train_op=step)
+        estimator = tf.estimator.Estimator(model_fn, "model").train(input_fn)
+        print(estimator.get_variable_value("total"))
+        """
+    result = assert_same_batches(tf1, source)
+    both = {"old.py": result.before["main.py"], "new.py": result.code, "main.py": "import old\nimport new\n"}
+    assert tf1.output(both).split() == ["42.0", "84.0"]
+
+
+def test_a_prefetch_queue_behind_the_batcher_goes(tf1):
+    source = """
+        import tensorflow as tf
+        number, = tf.train.slice_input_producer([[1, 2, 3]], shuffle=False)
+        numbers, doubles = tf.train.batch([number, number * 2], 2)
+        queue = tf.contrib.slim.prefetch_queue.prefetch_queue([numbers, doubles])
+        numbers, doubles = queue.dequeue()
+        with tf.train.MonitoredSession() as sess:
+            print([sess.run([numbers, doubles]) for _ in range(3)])
+        """
+    assert "prefetch_queue" not in assert_same_batches(tf1, source).code
+
+
+def test_the_output_survives_the_upgrade_script(tf2, tmp_path):
+    names = ("text line keys", "a lookup table", "a hand-built padding queue", "a loop with else")
+    sources = {f"{index}.py": program(SHAPES[name]) for index, name in enumerate(names)}
+    plain = {name: text.replace("tensorflow.compat.v1 as tf", "tensorflow as tf") for name, text in sources.items()}
+    write_files(tmp_path / "in", migrated(plain, *RULES).files)
+    script = Path(interpreter("tf2")).with_name("tf_upgrade_v2" + ".exe" * (sys.platform == "win32"))
+    subprocess.run([script, "--intree", "in", "--outtree", "out"], cwd=tmp_path, check=True, capture_output=True)
+    for name, source in sources.items():
+        assert tf2.output((tmp_path / "out" / name).read_text()) == tf2.output(source)
