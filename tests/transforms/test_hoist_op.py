@@ -72,6 +72,7 @@ def test_two_draws_stay_two(tf1):
     "body",
     [
         "for i in range(3):\n    if FLAGS:\n        sess.run(tf.argmax(out, 1))",
+        "for i in range(3):\n    try:\n        sess.run(tf.matmul(w, w))\n    except ValueError:\n        pass",
         "import layers\nfor i in range(3):\n    layers.grow()\n    sess.run(tf.global_variables_initializer())",
     ],
 )
@@ -104,6 +105,16 @@ def test_left_alone(body):
         ("depends-on-loop", "a = np.ones(2)\nfor i in range(3):\n    a[0] = i\n    sess.run(tf.add(w, a))"),
         ("depends-on-loop", "a = [1]\nb = a\nfor i in range(3):\n    b.append(i)\n    sess.run(tf.constant(a))"),
         ("depends-on-loop", "for i in range(3):\n    sess.run(tf.random_uniform([], seed=3))"),
+        (
+            "depends-on-loop",
+            "k = 1\ndef bump():\n    global k\n    k += 1\nhooks = [bump]\n"
+            "for i in range(3):\n    hooks[0]()\n    sess.run(tf.add(w, k))",
+        ),
+        (
+            "depends-on-loop",
+            "class A:\n    t = loss\n    def swap(self):\n        setattr(self, 't', peak)\na = A()\n"
+            "for i in range(3):\n    a.swap()\n    sess.run(tf.sqrt(a.t))",
+        ),
         ("name-reused", "for i in range(3):\n    out = tf.tanh(out)\n    sess.run(out)"),
         ("not-ready", "if w:\n    z = w + 1\nfor i in range(3):\n    sess.run(tf.tanh(z))"),
         ("op-kept", "kept = []\nfor i in range(3):\n    r = tf.random_normal([])\n    sess.run(r)\n    kept += [r]"),

@@ -130,6 +130,12 @@ def test_unsafe(body, words):
             "it = tf.data.Dataset.range(9).make_one_shot_iterator()\np, q = it.get_next(), it.get_next()\n",
             "print(sess.run(p), sess.run(q))",
         ),
+        ("both = [w, rate]\n", "a = sess.run(both)\nb = sess.run(w)\nb *= 0"),
+        ("y = loss + 0\ny.op._add_control_input(train)\n", "a = sess.run(y)\nb = sess.run(w)"),
+        (
+            "def trained():\n    return tf.control_dependencies([train])\nwith trained():\n    y = loss + 0\n",
+            "a = sess.run(y)\nb = sess.run(w)",
+        ),
         (INPUT, "a = sess.run(w)\nb = sess.run(number)"),
         ("z = tf.placeholder_with_default(1.0, [])\ny = z * 2\n", "a = sess.run(z, {z: 2})\nb = sess.run(y)"),
         ("y = tf.Print(loss, [loss])\n", "a = sess.run(y, feed)\nb = sess.run(peak, feed)"),

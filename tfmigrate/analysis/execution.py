@@ -62,16 +62,25 @@ def may_run_during(node: ast.AST, region: Iterable[ast.AST]) -> bool:
     )
 
 
-def calling_loops(function: Function) -> list[Loop | Comprehension]:
-    """The loops that call the function, directly or through others."""
-    loops: list[Loop | Comprehension] = []
+def sites_leading_to(function: Function) -> list[ast.Call]:
+    """The calls of the function, those of the functions that make these calls, and so on."""
+    sites: list[ast.Call] = []
     functions = [function]
     for current in functions:
         for call in callers(current).calls:
-            loops += loops_around(call)
+            sites.append(call)
             if (above := function_of(call)) and above not in functions:
                 functions.append(above)
-    return loops
+    return sites
+
+
+def calling_loops(function: Function) -> list[Loop | Comprehension]:
+    """The loops that call the function, directly or through others."""
+    return [loop for call in sites_leading_to(function) for loop in loops_around(call)]
+
+
+def common_ancestor(one: ast.AST, other: ast.AST) -> ast.AST:
+    return next(above for above in ancestors(one) if is_within(other, above))
 
 
 def is_unconditional(node: ast.AST, within: ast.AST | None = None) -> bool:

@@ -10,11 +10,11 @@ from tfmigrate.analysis.execution import calls_during, calls_in_statement, may_r
 from tfmigrate.analysis.flow import assigned_value, reaching
 from tfmigrate.analysis.names import called, qualified
 from tfmigrate.analysis.purity import is_active_property, is_plain_library, is_pure_call
-from tfmigrate.analysis.scopes import is_builtin
+from tfmigrate.analysis.scopes import is_builtin, scope
 from tfmigrate.analysis.sessions import as_run, is_session
 from tfmigrate.analysis.tensors import is_tensor, trace
-from tfmigrate.analysis.tree import Function, call_of, children, is_within, last_name, parent, walk
-from tfmigrate.analysis.values import callees, classes_of, modules_that_see, origins, stores
+from tfmigrate.analysis.tree import Function, call_of, children, function_of, is_within, last_name, parent, walk
+from tfmigrate.analysis.values import callees, callers, classes_of, modules_that_see, origins, stores
 from tfmigrate.tfapi import graphs
 from tfmigrate.tfapi.effects import Effect, function_effects, method_effects
 
@@ -45,6 +45,8 @@ def first_varying(
             bound = [store for store in bound if store not in fixed and not is_within(store, node)]
             if any(may_run_during(store, region) or not is_early(store) for store in bound):
                 return part
+            if (len(bound) > 1 and any(map(_is_set_by_callback, bound))) or _may_be_set_by_name(part, region):
+                return part
             if is_active_property(part) or _may_change(part, region):
                 return part
             if not any(is_within(part, trusted) for trusted in fixed) and _may_be_worked_on(part, region):
@@ -66,6 +68,25 @@ def stores_named(read: ast.Attribute) -> list[ast.AST]:
         for node in module.attributes_named(name)
         if not isinstance(node.ctx, ast.Load)
     ]
+
+
+def _is_set_by_callback(store: ast.AST) -> bool:
+    """Whether a function that is passed on as a value, and so may run at any time, sets a name beyond its own."""
+    function = function_of(store)
+    if not isinstance(function, ast.FunctionDef) or function.name == "__init__":
+        return False
+    is_outer = isinstance(store, ast.Attribute) or (
+        isinstance(store, ast.Name) and store.id in scope(function).declared
+    )
+    return is_outer and any(isinstance(doubt, ast.expr) and not call_of(doubt) for doubt in callers(function).doubts)
+
+
+def _may_be_set_by_name(read: ast.expr, region: Sequence[ast.AST]) -> bool:
+    if not isinstance(read, ast.Attribute):
+        return False
+    calls = (call for part in region if not isinstance(part, Function) for call in calls_during(part))
+    names = [call.args[1] for call in calls if is_builtin(call.func, "setattr") and len(call.args) > 1]
+    return any(not isinstance(name, ast.Constant) or name.value == read.attr for name in names)
 
 
 def _may_change(read: ast.Name | ast.Attribute, region: Sequence[ast.AST]) -> bool:

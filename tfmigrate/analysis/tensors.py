@@ -13,14 +13,19 @@ from dataclasses import dataclass, field
 
 from tfmigrate.analysis.arguments import argument, default_of
 from tfmigrate.analysis.containers import changes
+from tfmigrate.analysis.control_inputs import (
+    control_inputs_at,
+    control_inputs_of_callers,
+    graph_surgery,
+    has_control_inputs,
+)
 from tfmigrate.analysis.flow import assigned_value
-from tfmigrate.analysis.imports import related_files
 from tfmigrate.analysis.names import called, qualified
 from tfmigrate.analysis.programs import loaded_modules
 from tfmigrate.analysis.project import code, module_of, remembered
 from tfmigrate.analysis.purity import ARRAY_LIBRARIES, NUMBER_BUILTINS, is_plain_library
 from tfmigrate.analysis.scopes import is_builtin, owner
-from tfmigrate.analysis.sessions import as_run, contexts_around
+from tfmigrate.analysis.sessions import as_run
 from tfmigrate.analysis.tree import (
     Comprehension,
     Function,
@@ -344,10 +349,12 @@ class _Walk:
         return True
 
     def _control_inputs(self, node: ast.AST) -> None:
-        if _has_dependencies(module_of(node).tree):
-            self.add(_dependencies_at(node))
+        if has_control_inputs(module_of(node).tree):
+            self.add(control_inputs_at(node))
             if not self.frames and (function := function_of(node)):
-                self.add(_dependencies_of_callers(function), frames=())
+                self.add(control_inputs_of_callers(function), frames=())
+        if edit := graph_surgery(module_of(node).tree):
+            self.lose(edit)
 
 
 _VARIABLE_COLLECTIONS = {f"{kind}VARIABLES" for kind in ("", "GLOBAL_", "TRAINABLE_", "LOCAL_", "MODEL_", "METRIC_")}
@@ -384,32 +391,6 @@ def _is_changed(sequence: ast.List | ast.Tuple) -> bool:
 
 def _same_key(one: str, other: str) -> bool:
     return one.strip("'\"") == other.strip("'\"") or not (one[0] in "'\"" and other[:1] in "'\"")
-
-
-@remembered
-def _has_dependencies(tree: ast.Module) -> bool:
-    return bool(module_of(tree).project.paths_mentioning("control_dependencies", related_files(tree)))
-
-
-def _dependencies_at(node: ast.AST) -> list[ast.expr]:
-    calls = [item.context_expr for item in contexts_around(node) if isinstance(item.context_expr, ast.Call)]
-    return [
-        value
-        for call in calls
-        if last_name(call.func) == "control_dependencies" and (value := argument(call, 0, "control_inputs"))
-    ]
-
-
-@remembered
-def _dependencies_of_callers(function: Function) -> list[ast.expr]:
-    found: list[ast.expr] = []
-    functions = [function]
-    for current in functions:
-        for call in callers(current).calls:
-            found += _dependencies_at(call)
-            if (above := function_of(call)) and above not in functions:
-                functions.append(above)
-    return found
 
 
 @remembered

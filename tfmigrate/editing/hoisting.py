@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import cast
 
 from tfmigrate.analysis.containers import changes
-from tfmigrate.analysis.execution import calls_during, is_unconditional, may_run_during
+from tfmigrate.analysis.execution import calls_during, common_ancestor, is_unconditional, may_run_during
 from tfmigrate.analysis.flow import may_be_unbound, reaching
 from tfmigrate.analysis.invariance import first_varying, reads_collections, stores_named
 from tfmigrate.analysis.names import called, qualified
@@ -83,7 +83,7 @@ class BeforeLoop:
             statement = statement_of(store)
             is_above = position(store) < position(self.anchor)
             return is_above and (
-                isinstance(store, ast.arg) or is_unconditional(store, _common_ancestor(statement, self.anchor))
+                isinstance(store, ast.arg) or is_unconditional(store, common_ancestor(statement, self.anchor))
             )
         return _always_runs(store) if surely else is_unconditional(store)
 
@@ -185,9 +185,9 @@ def before_loop(node: ast.AST, loop: Loop | Comprehension) -> BeforeLoop:
                 raise _finalized(call)
         elif position(call) < position(anchor):
             anchor = statement_of(call)
-            while not is_unconditional(anchor, _common_ancestor(anchor, statement)):
+            while not is_unconditional(anchor, common_ancestor(anchor, statement)):
                 anchor = next(above for above in ancestors(anchor) if isinstance(above, ast.stmt))
-            if not is_within(statement, _common_ancestor(anchor, statement)) or _in_other_branch(anchor, statement):
+            if not is_within(statement, common_ancestor(anchor, statement)) or _in_other_branch(anchor, statement):
                 raise _finalized(call)
         elif is_within(call, statement):
             raise _finalized(call)
@@ -260,6 +260,16 @@ def already_built(node: ast.expr, place: Place) -> str | None:
     return None
 
 
+def try_assumptions(node: ast.AST, place: Place) -> list[str]:
+    """An op that cannot be built raises, and the place may lie outside the `try` that catches it."""
+    tries = [a for a in ancestors(node) if isinstance(a, ast.Try) and not is_within(place.anchor, a)]
+    caught = [handler.type for attempt in tries for handler in attempt.handlers]
+    broad = {"ValueError", "TypeError", "Exception"}
+    if any(kind is None or broad & {name.id for name in find(kind, ast.Name)} for kind in caught):
+        return ["Assumes that building the op never raises: it moves out of a `try`."]
+    return []
+
+
 def seed_notes(at: ast.AST) -> list[str]:
     if not re.search(r"set_random_seed|random\.set_seed", module_of(at).text):
         return []
@@ -287,12 +297,8 @@ def _precedes(finalizer: ast.Call, loop: ast.stmt) -> bool:
     return False
 
 
-def _common_ancestor(one: ast.AST, other: ast.AST) -> ast.AST:
-    return next(above for above in ancestors(one) if is_within(other, above))
-
-
 def _in_other_branch(anchor: ast.stmt, loop: ast.stmt) -> bool:
-    common = _common_ancestor(anchor, loop)
+    common = common_ancestor(anchor, loop)
     tops = [next(n for n in (node, *ancestors(node)) if parent(n) is common) for node in (anchor, loop)]
     return not all(isinstance(top, ast.stmt) for top in tops) or tops[1] not in block_of(cast("ast.stmt", tops[0]))
 

@@ -34,7 +34,15 @@ from tfmigrate.analysis.tree import (
 )
 from tfmigrate.editing.fix import Diagnostic, Edit, Fix, Refusal
 from tfmigrate.editing.graph_code import one_line, word_for
-from tfmigrate.editing.hoisting import BeforeLoop, Place, already_built, before_loop, end_of_init, seed_notes
+from tfmigrate.editing.hoisting import (
+    BeforeLoop,
+    Place,
+    already_built,
+    before_loop,
+    end_of_init,
+    seed_notes,
+    try_assumptions,
+)
 from tfmigrate.editing.statements import Blocked, comments_in, delete_statements, edited, moved, replace
 from tfmigrate.editing.style import indent_of
 from tfmigrate.tfapi import graphs
@@ -162,14 +170,14 @@ def _in_method(root: ast.expr) -> Fix | None:
     has_assign = any(last_name(call.func) in graphs.ASSIGNS for call in find(root, ast.Call))
     if not loops or not same_graph or has_assign or not find(root, ast.Attribute) or _guard(root, place, method):
         return None
-    if not any(is_tensor(attribute) for attribute in find(root, ast.Attribute)):
+    if try_assumptions(root, place) or not any(is_tensor(attribute) for attribute in find(root, ast.Attribute)):
         return None
     name = place.name(*_wishes(root))
     return Fix([place.insert(place.lines([f"{name} = {one_line(root)}"])), replace(root, name)], notes=seed_notes(root))
 
 
 def _hoist(build: _Build, place: BeforeLoop) -> Fix:
-    assumptions = []
+    assumptions = [note for part in build.parts for note in try_assumptions(part, place) if _builds(part)]
     for statement in build.chain:
         _require_movable(statement, build, place)
     for part in build.parts:

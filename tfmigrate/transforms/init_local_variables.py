@@ -7,7 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tfmigrate.analysis.arguments import argument
-from tfmigrate.analysis.execution import calls_during, calls_in_statement, is_unconditional, may_run_during
+from tfmigrate.analysis.execution import (
+    calls_during,
+    calls_in_statement,
+    common_ancestor,
+    is_unconditional,
+    may_run_during,
+)
 from tfmigrate.analysis.flow import reaching, reads_of
 from tfmigrate.analysis.names import called, calls_to
 from tfmigrate.analysis.programs import calls_at_import, loaded_modules
@@ -203,11 +209,11 @@ def _place(start: _Start, creations: list[ast.Call], use: ast.AST, starts: list[
     else:
         # Out of any branch that the use is not in, so that every way to the use passes the initializer.
         while not any(is_within(use, sibling) for sibling in block_of(after)) and not is_unconditional(
-            after, _common(after, use)
+            after, common_ancestor(after, use)
         ):
             after = next(above for above in ancestors(after) if isinstance(above, ast.stmt))
         earlier = [statement_of(other.call) for other in starts if position(other.call) < position(start.call)]
-        if any(is_unconditional(other, _common(other, use)) or is_within(other, after) for other in earlier):
+        if any(is_unconditional(other, common_ancestor(other, use)) or is_within(other, after) for other in earlier):
             return _place(starts[0], creations, use, [])
     home = scope_around(after).node
     for statement in walk(home, into_functions=False):
@@ -228,19 +234,15 @@ def _place(start: _Start, creations: list[ast.Call], use: ast.AST, starts: list[
     return after
 
 
-def _common(one: ast.AST, other: ast.AST) -> ast.AST:
-    return next(above for above in ancestors(one) if is_within(other, above))
-
-
 def _after_creation(creation: ast.AST, after: ast.stmt, use: ast.AST, start: _Start) -> ast.stmt:
     if not set(loops_around(creation)) <= set(loops_around(after)):
         why = "Each pass builds a new metric here. Build it once before the loop, and initialise it there."
         raise Blocked("built-in-loop", creation, why)
     statement = statement_of(creation)
     anchor = after if use is start.call else use
-    while not any(is_within(anchor, sibling) for sibling in block_of(statement)) and parent(statement) is not _common(
-        statement, anchor
-    ):
+    while not any(is_within(anchor, sibling) for sibling in block_of(statement)) and parent(
+        statement
+    ) is not common_ancestor(statement, anchor):
         statement = next(above for above in ancestors(statement) if isinstance(above, ast.stmt))
     return statement
 

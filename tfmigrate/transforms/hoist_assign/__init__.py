@@ -28,6 +28,7 @@ from tfmigrate.editing.hoisting import (
     built_above,
     end_of_init,
     seed_notes,
+    try_assumptions,
 )
 from tfmigrate.editing.statements import (
     Blocked,
@@ -67,7 +68,8 @@ def _fix(site: Site, again: Repetition) -> Fix:
     # Feeding a Python value is right however it changes, so only a literal is trusted to stay the same.
     for place in places if not value.is_python or isinstance(sole_value(site.payload), ast.Constant) else ():
         if fix := _whole(site, again, place):
-            return fix
+            assumed = try_assumptions(site.call, place) if value.nodes else []
+            return Fix(fix.edits, not assumed, [*assumed, *fix.notes])
     if value.nodes:
         why = "The value is a tensor that cannot be built once, nor fed. Feed what it is computed from instead."
         raise obstacle or Blocked("tensor-value", site.value, why)

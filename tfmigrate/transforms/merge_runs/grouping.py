@@ -273,7 +273,14 @@ def _may_be_same(one: ast.expr, other: ast.expr) -> bool:
     """One run gives a tensor one value, and one array for all its fetches."""
     if sole_value(one) is sole_value(other) or ast.dump(one) == ast.dump(other):
         return True
-    return bool(trace(one).sources) and (_is_listed(one, other) or _is_listed(other, one))
+    overlap = _is_listed(one, other) or _is_listed(other, one)
+    if trace(one).sources or trace(other).sources:
+        return overlap
+    overlap = overlap or any(called(made) in graphs.VARIABLE_LISTS for made in (*origins(one), *origins(other)))
+    targets = [target for node in (one, other) for target in getattr(statement_of(node), "targets", ())]
+    return overlap and any(
+        changes(name) for target in targets for name in (*find(target, ast.Name), *find(target, ast.Attribute))
+    )
 
 
 def _is_listed(item: ast.expr, whole: ast.expr) -> bool:
