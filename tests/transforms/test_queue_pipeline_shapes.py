@@ -238,10 +238,10 @@ SHAPES = {
     "a hand-built padding queue": f"""
         _, line = tf.TextLineReader().read({FILES})
         codes = tf.decode_raw(line, tf.uint8)
-        queue = tf.PaddingFIFOQueue(5, [tf.uint8], [[None]])
+        queue = tf.PaddingFIFOQueue(5, [codes.dtype], [[None]])
         runner = tf.train.QueueRunner(queue, [queue.enqueue([codes])])
-        tf.train.add_queue_runner(runner)
         result = queue.dequeue_many(3)
+        tf.add_to_collection(tf.GraphKeys.QUEUE_RUNNERS, runner)
         """,
 }
 

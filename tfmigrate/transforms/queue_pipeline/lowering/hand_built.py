@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from tfmigrate.analysis.arguments import argument
 from tfmigrate.analysis.flow import reads_of, sole_value
-from tfmigrate.analysis.names import called
+from tfmigrate.analysis.names import called, qualified
 from tfmigrate.analysis.paths import always_precedes, repeats_without
 from tfmigrate.analysis.structure import literal_items, structure
 from tfmigrate.analysis.tree import call_of, find, function_of, is_within, last_name, parent, statement_of
@@ -116,9 +116,15 @@ def _plumbing(put: ast.Call, runner: ast.Call) -> list[ast.stmt]:
         return []
     holder = plain_target(runner)
     registrations = [parent(mention) for mention in (reads_of(holder) if holder else [runner])]
-    if len(registrations) != 1 or called(registrations[0] or runner) != "tf.train.add_queue_runner":
+    if len(registrations) != 1 or not _registers(registrations[0]):
         return []
     return [statement_of(node) for node in (put, runner, *filter(None, registrations))]
+
+
+def _registers(call: ast.AST | None) -> bool:
+    if isinstance(call, ast.Call) and called(call) == "tf.add_to_collection":
+        return qualified(call.args[0]) == "tf.GraphKeys.QUEUE_RUNNERS"
+    return isinstance(call, ast.Call) and called(call) == "tf.train.add_queue_runner" and len(call.args) == 1
 
 
 def _thread_count(runner: ast.Call, take: ast.Call) -> ast.expr | None:
