@@ -88,3 +88,7 @@ class Finding(Place):
 class FileError:
     path: str
     message: str
+
+
+def name_of(place: Place) -> str:
+    return f"{place.path}:{f'cell {place.cell}:' if place.cell else ''}{place.line}"

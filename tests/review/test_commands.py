@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -205,3 +206,18 @@ def test_the_hint_names_an_opt_in_rule(repo):
     result = repo("check", "--select", "compat-v1")
     assert "`tfmigrate run --extend-select compat-v1` applies it" in result.stdout
     assert "`tfmigrate run --extend-select compat-v1` fixes 1" in result.stderr
+
+
+def test_a_fault_outside_the_rules_is_not_taken_for_findings(toy, monkeypatch):
+    toy.write({"a.py": SAFE})
+    monkeypatch.setattr("tfmigrate.reporting.text.render", lambda *arguments: 1 / 0)
+    result = toy("check")
+    assert (result.exit_code, "error: internal error: ZeroDivisionError" in result.stderr) == (2, True)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no device that is always full")
+def test_a_report_that_cannot_be_written_is_an_error(repo):
+    with open("/dev/full", "w") as full:
+        command = [sys.executable, "-m", "tfmigrate", "check", "--format", "json"]
+        done = call(*command, capture_output=False, stdout=full, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr) == (2, "error: [Errno 28] No space left on device\n")

@@ -161,3 +161,22 @@ def test_the_runners_follow_their_pipeline(repo):
     for finding, given in zip(findings, (INPUTS, TRAIN), strict=True):
         edits = [list(edit.values())[1:6] for edit in finding["fix"]["edits"]]
         assert apply_edits(given, edits) == repo.read(finding["path"]) != given
+
+
+def test_the_guide_ends_on_a_branch_with_a_description(repo, monkeypatch):
+    guide = (ROOT / "docs" / "first-pull-request.md").read_text(encoding="utf-8")
+    repo.write({"project/inputs.py": INPUTS, "project/train.py": TRAIN})
+    monkeypatch.chdir("project")
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "old"]):
+        git(*arguments)
+    for line in "".join(re.findall(r"(?ms)^```sh\n(.*?)^```", guide)).splitlines():
+        command, _, redirected = line.partition(" > ")
+        program, *arguments = shlex.split(command)
+        if program == "git":
+            git(*arguments)
+        elif program == "tfmigrate" and arguments[0] != "verify":
+            result = repo(*arguments)
+            assert result.exit_code == (arguments[0] == "check")
+            repo.write({redirected: result.stdout} if redirected else {})
+    assert (git("status", "--short", "--branch"), repo("check").exit_code) == ("## tf-data", 0)
+    assert "made 2 changes in 2 files" in repo.read("../description.md")

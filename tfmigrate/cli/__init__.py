@@ -7,17 +7,14 @@ rest of tfmigrate inside that function.
 from __future__ import annotations
 
 import importlib
-import importlib.util
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
 from tfmigrate.errors import TfmigrateError
 from tfmigrate.version import __version__
 
-_COMMANDS = [
-    name for name in ("run", "check", "verify", "rules", "explain") if importlib.util.find_spec(f"{__name__}.{name}")
-]
+_COMMANDS = ("run", "check", "verify", "rules", "explain")
 
 
 class _Commands(click.Group):
@@ -33,15 +30,26 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except TfmigrateError as error:
-            from tfmigrate.reporting.escaping import printable
-
-            click.echo(f"{click.style('error', fg='red', bold=True)}: {printable(str(error))}", err=True)
-            ctx.exit(2)
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+            raise
+        # Left to click or Python, each of these would exit with 1, which here means "there are findings".
         except (KeyboardInterrupt, click.Abort):
-            # click would exit with 1, which here means "there are findings".
             click.echo("\nInterrupted.", err=True)
             ctx.exit(130)
+        except (TfmigrateError, OSError) as error:
+            _fail(ctx, str(error))
+        except Exception as error:
+            import traceback
+
+            traceback.print_exc()
+            _fail(ctx, f"internal error: {type(error).__name__}: {error}")
+
+
+def _fail(ctx: click.Context, message: str) -> NoReturn:
+    from tfmigrate.reporting.escaping import printable
+
+    click.echo(f"error: {printable(message)}", err=True)
+    ctx.exit(2)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -11,7 +11,7 @@ from tfmigrate.analysis.project import Project
 from tfmigrate.editing.diff import differences
 from tfmigrate.editing.fix import Diagnostic, Edit, Fix, Span, splice
 from tfmigrate.engine.edit_log import EditLog
-from tfmigrate.results import Finding, Place, ProposedFix
+from tfmigrate.results import Finding, Place, ProposedFix, name_of
 from tfmigrate.source.document import Source
 
 _NEARBY_EDITS = 50
@@ -83,7 +83,7 @@ class History:
         """With `applied`, call this once for each fix, in the order in which their edits are applied."""
         outcome, message = diagnostic.outcome, diagnostic.message
         if diagnostic.related:
-            message += f" See {_name(self._place(diagnostic.related))}."
+            message += f" See {name_of(self._place(diagnostic.related))}."
         fix = reason = cause = blocker = None
         if isinstance(outcome, Fix):
             entries = tuple(
@@ -93,7 +93,7 @@ class History:
             fix = ProposedFix("safe" if outcome.safe else "unsafe", tuple(outcome.notes), entries)
         else:
             blocker = self._place(outcome.at)
-            cause, reason = outcome.cause, f"{_name(blocker)}: {outcome.why}"
+            cause, reason = outcome.cause, f"{name_of(blocker)}: {outcome.why}"
         return Finding(
             **vars(self._place(diagnostic.at)),
             rule=rule,
@@ -114,10 +114,6 @@ class History:
         snippet, rest = self._first_line(where), at.source_line[at.column - 1 :]
         width = len(snippet if snippet and rest.startswith(snippet) else rest.rstrip())
         return Place(where.path, at.line, at.column, at.column + width, at.source_line, at.cell)
-
-
-def _name(place: Place) -> str:
-    return f"{place.path}:{f'cell {place.cell}:' if place.cell else ''}{place.line}"
 
 
 def _line_edits(path: str, old: str, new: str) -> list[Edit]:

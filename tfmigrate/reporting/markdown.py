@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from tfmigrate.reporting.assurances import ASSURANCES
 from tfmigrate.reporting.markup import code_block, code_span, prose, sentence
-from tfmigrate.reporting.report import Report, counted, name_of, why_refused
-from tfmigrate.results import Finding
+from tfmigrate.reporting.report import Report, counted, why_refused
+from tfmigrate.results import Finding, name_of
 from tfmigrate.source.display import readable_diff
 from tfmigrate.transforms.catalog import Rule
 from tfmigrate.version import __version__

@@ -8,11 +8,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from tfmigrate.reporting.escaping import printable, printable_text
+from tfmigrate.results import FileError, Finding, Place, ProposedFix, name_of
 from tfmigrate.transforms.catalog import rule_named
 
 if TYPE_CHECKING:
     from tfmigrate.api import Plan, Result
-    from tfmigrate.results import FileError, Finding, Place, ProposedFix
 
 
 @dataclass(frozen=True)
@@ -102,10 +102,6 @@ class Report:
         written = (change.after for change in self.plan.changes if change.path == place.path and self.mode == "run")
         data = next(written, None) or self.plan._found.files[place.path]
         return line_in_notebook(data, place.cell, place.line), None, None
-
-
-def name_of(place: Place) -> str:
-    return f"{place.path}:{f'cell {place.cell}:' if place.cell else ''}{place.line}"
 
 
 def why_refused(finding: Finding) -> str:

@@ -8,8 +8,8 @@ import unicodedata
 from click import style
 
 from tfmigrate.reporting.escaping import printable, printable_lines
-from tfmigrate.reporting.report import Report, command_for, counted, name_of, why_refused
-from tfmigrate.results import Finding, Place
+from tfmigrate.reporting.report import Report, command_for, counted, why_refused
+from tfmigrate.results import Finding, Place, name_of
 
 _LONGEST_EXCERPT = 200
 
