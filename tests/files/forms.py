@@ -4,6 +4,7 @@ import ast
 import codecs
 import json
 import re
+from itertools import pairwise
 
 from tfmigrate.editing.fix import Edit, splice
 from tfmigrate.source.document import Source
@@ -33,7 +34,7 @@ def in_cells(data):
     text = data.decode()
     lines = text.split("\n")
     ends = sorted({0, *(statement.end_lineno for statement in ast.parse(text).body[:-1]), len(lines)})
-    sources = ["\n".join(lines[start:end]).strip("\n") for start, end in zip(ends, ends[1:], strict=False)]
+    sources = ["\n".join(lines[start:end]).strip("\n") for start, end in pairwise(ends)]
     return notebook("# Title", "%matplotlib inline\n!ls", *sources)
 
 

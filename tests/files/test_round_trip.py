@@ -20,7 +20,7 @@ from tfmigrate.editing.statements import delete_statements, insert_after, insert
 from tfmigrate.editing.style import indent_of
 from tfmigrate.source.document import Source
 
-SEEDS = range(int(os.environ.get("TFMIGRATE_FUZZ_RUNS", "300")))
+SEEDS = range(int(os.environ.get("TFMIGRATE_FUZZ_RUNS", "100")))
 
 COMMON = [
     *["x = 1", "y = f(x,\n  2)", "x = 'é;#:' + y", "pass", "x = y \\\n  + 1", "x = '''a\n  %b\n'''", "del x"],

@@ -36,6 +36,12 @@ class Module:
         _check_nesting(self.path, self._by_type)
         vars(self.tree)["module"] = self
 
+    def release(self) -> None:
+        """Take the tree apart, which frees it at once. The collector would take longer than the parser did."""
+        for nodes in self._by_type.values():
+            for node in nodes:
+                node.__dict__.clear()
+
     def nodes(self, kind: type[Node]) -> list[Node]:
         """Every node of exactly this type, parents first."""
         return cast("list[Node]", self._by_type.get(kind, []))
@@ -111,7 +117,7 @@ class Project:
         if self._parsed_bytes > _PARSED_BYTES_KEPT:
             for path in [path for path in self._modules if path not in self._consulted.paths]:
                 if self._parsed_bytes > _PARSED_BYTES_KEPT:
-                    self._forget(path)
+                    self._release(path)
                     for key in self._lasting_on.pop(path, ()):
                         self._lasting.pop(key, None)
         self._consulted = Consulted(set(), set())
@@ -157,6 +163,7 @@ class Project:
         if self.imports.update(path, new):
             changes.paths.update(self.imports.loaded_by([path]))
         self._changed[path], self._searchable[path] = module.source.data, new
+        self._release(path)
         self._keep(path, module)
         for word in [word for word in self._mentions if _holds(old, word) != _holds(new, word)]:
             del self._mentions[word]
@@ -210,6 +217,11 @@ class Project:
         self._forget(path)
         self._modules[path] = loaded
         self._parsed_bytes += len(loaded.text) if isinstance(loaded, Module) else 0
+
+    def _release(self, path: str) -> None:
+        if isinstance(loaded := self._modules.get(path), Module):
+            loaded.release()
+        self._forget(path)
 
     def _forget(self, path: str) -> None:
         loaded = self._modules.pop(path, None)

@@ -50,27 +50,31 @@ class Python2(Layer):
         self._stand_ins: dict[tuple[str, str], str] = {}
         self._numbers: dict[str, int] = {}
         self._changes: list[Edit] = []
-        self._statement_starts: list[int] = []
+        self._margins: dict[int, tuple[int, int]] = {}
         self._has_new_syntax = False
         self._calls_from = _print_function_offset(below)
+        self._retabbed: set[int] = set()
         try:
             self._read()
         except SyntaxError:
-            # Up to 3.6, Python 3 could use the newer keywords as names.
             if not re.search(r"\b(async|await)\b", below):
                 raise
+            self._has_new_syntax = True
+        if self._has_new_syntax:
+            # Up to 3.6, Python 3 could use the newer keywords as names. That is the only old syntax it can have.
             self._changes, self._calls_from = [], 0
             self._read()
+            if any(below[cut.start : cut.end] not in _NEW_KEYWORDS for cut in self._changes):
+                raise SyntaxError("mixes Python 2 and 3")
         self._prints_are_calls = self._calls_from == 0
         super().__init__(below, self._changes)
         try:
             self.tree = parse(self.text)
-        except (TabError, IndentationError):
+        except IndentationError:
+            if self._has_new_syntax:
+                raise
             super().__init__(below, [*self._tab_stops(), *self._changes])
             self.tree = parse(self.text)
-        old_syntax = (cut for cut in self.changes if below[cut.start : cut.end] not in (*_NEW_KEYWORDS, ""))
-        if self._has_new_syntax and any(old_syntax):
-            raise SyntaxError("mixes Python 2 and 3")
 
     def restore(self, lines: list[Line]) -> list[Line]:
         text = joined(lines)
@@ -85,12 +89,8 @@ class Python2(Layer):
         shown, saved = split(self.text), split(self.below)
         restored = []
         for line, new in zip(lines, split(text), strict=True):
-            if (
-                line.origin is not None
-                and line.text == shown[line.origin]
-                and _same_but_for_margin(new, saved[line.origin])
-            ):
-                new = saved[line.origin]
+            if line.origin in self._retabbed and indentation(new) == indentation(shown[line.origin]):
+                new = indentation(saved[line.origin]) + new.removeprefix(indentation(new))
             restored.append(line._replace(text=new))
         return restored
 
@@ -106,7 +106,7 @@ class Python2(Layer):
                     continue
                 start = starts[line - 1] + column
                 if opens_statement and kind not in (token.INDENT, token.DEDENT):
-                    self._statement_starts.append(start)
+                    self._margins[line - 1] = start - column, start
                 opens_statement = kind in (token.NEWLINE, token.INDENT, token.DEDENT)
                 is_name = value == "print" and start >= self._calls_from
                 kind = opmap[value] if kind == token.OP else kind
@@ -203,9 +203,9 @@ class Python2(Layer):
 
     def _tab_stops(self) -> Iterator[Edit]:
         """Python 2 lets tabs and spaces mix, with a stop every eight columns."""
-        for start in dict.fromkeys(self._statement_starts):
-            line_start = self.below.rfind("\n", 0, start) + 1
+        for line, (line_start, start) in self._margins.items():
             if "\t" in (margin := self.below[line_start:start]):
+                self._retabbed.add(line)
                 yield change(line_start, start, margin.expandtabs(8))
 
 
@@ -217,10 +217,6 @@ def _grammar() -> Any:
 
 def _tokens(text: str) -> Any:
     return tokenize.generate_tokens(io.StringIO(text).readline)
-
-
-def _same_but_for_margin(new: str, saved: str) -> bool:
-    return new.removeprefix(indentation(new)) == saved.removeprefix(indentation(saved))
 
 
 def _print_function_offset(text: str) -> int:
