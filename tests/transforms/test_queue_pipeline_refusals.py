@@ -48,6 +48,8 @@ BATCH = "batch = tf.train.batch([x, y], 2)\n"
         ),
         ("batcher-options", SLICE + "batch = tf.train.batch([x, y], tf.placeholder(tf.int32))"),
         ("bad-arguments", SLICE + "batch = tf.train.batch([x, y], **options)"),
+        ("bad-arguments", SLICE + "f = tf.train.batch if a else tf.train.shuffle_batch\nbatch = f([x], 2, 9, 1)"),
+        ("tangled-code", SLICE + "d = {}\nalias = d\nd['x'] = x\nbatch = tf.train.batch(alias, 2)"),
         ("second-batcher", SLICE + BATCH + "again = tf.train.batch(batch, 2, enqueue_many=True)"),
         ("tangled-code", SLICE + "k = 1\nx = x * k\nk = load()\ny = y * k\nbatch = tf.train.batch([x, y], k)"),
         ("tangled-code", "def show(sess):\n    sess.run(x)\n" + SLICE + "x = x + 1\n" + BATCH),

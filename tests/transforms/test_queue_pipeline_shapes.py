@@ -223,6 +223,21 @@ SHAPES = {
         result = dict(zip(names, tensors))
         """,
     "two batchers in one statement": f"result = tf.train.batch({SLICES}, 2), tf.train.batch({SLICES}, 3)",
+    "a conditional expression": f"""
+        row, number = {SLICES}
+        result = tf.train.batch([row * 2], 2) if CSV else tf.train.batch([row], 3)
+        """,
+    "a label popped from a dict": f"""
+        row, number = {SLICES}
+        features = dict(row=row, number=number, extra=number)
+        extra = features.pop("extra")
+        result = tf.train.batch(features, 2, capacity=row.shape.as_list()[0])
+        """,
+    "a lambda as a helper": f"""
+        double = lambda value: value * 2
+        row, number = {SLICES}
+        result = tf.train.batch([double(row), number], 2)
+        """,
     "constant arrays": "result = tf.train.batch([ROWS, NUMBERS], 3, enqueue_many=True)",
     "arrays in variables": """
         rows = tf.Variable(ROWS)

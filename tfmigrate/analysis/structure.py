@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tfmigrate.analysis.arguments import argument
+from tfmigrate.analysis.attributes import reads_in_other_files
 from tfmigrate.analysis.flow import assigned_value, reaching, reads_of
 from tfmigrate.analysis.names import called, qualified
 from tfmigrate.analysis.project import module_of
@@ -224,7 +225,8 @@ def is_only_taken_apart(node: ast.AST, depth: int = 0) -> bool:
         return use.value is node and isinstance(use.ctx, ast.Load) and not isinstance(use.slice, ast.Slice)
     onward: list[ast.AST] = []
     if isinstance(use, ast.Assign) and all(isinstance(target, ast.Name) for target in use.targets):
-        onward += [read for target in use.targets for read in reads_of(target)]
+        names = [target for target in use.targets if isinstance(target, ast.Name)]
+        onward += [read for name in names for read in (*reads_of(name), *reads_in_other_files(name))]
     elif isinstance(use, ast.Return) and (function := function_of(use)):
         known = callers(function)
         onward += known.calls if known.calls and not known.doubts else [use]

@@ -5,13 +5,17 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 
-from tfmigrate.analysis.paths import is_evaluated_once
+from tfmigrate.analysis.names import calls_to
+from tfmigrate.analysis.paths import is_evaluated_once, runs_after
 from tfmigrate.analysis.project import module_of
 from tfmigrate.analysis.scopes import ScopeNode
-from tfmigrate.analysis.tree import parent, position, statement_of
+from tfmigrate.analysis.tree import function_of, parent, position, statement_of
 from tfmigrate.editing.draft import Draft, Reserved
 from tfmigrate.editing.statements import Blocked
+from tfmigrate.tfapi.queues import BATCHERS
+from tfmigrate.transforms.queue_pipeline.captures import traits
 from tfmigrate.transforms.queue_pipeline.entries import NESTED, fetch_in_place, plain_target
+from tfmigrate.transforms.queue_pipeline.grouping import fed_calls
 from tfmigrate.transforms.queue_pipeline.handles import check_handles, rename_holders
 from tfmigrate.transforms.queue_pipeline.interfaces import Interfaces
 from tfmigrate.transforms.queue_pipeline.job import Job, Lessons, Retry
@@ -50,11 +54,23 @@ def _write(job: Job) -> None:
                 raise Blocked("nested-call", node, NESTED)
             entries[home_of(statement_of(node))].append(node)
         else:
+            _require_no_stray_batcher(node)
             fetch_in_place(job, node)
     for home, nodes in entries.items():
         Walker(job, interfaces, home, nodes).write()
     guard_merged_summaries(job)
     settle_dropped_options(job)
+
+
+def _require_no_stray_batcher(entry: ast.Call) -> None:
+    """A batcher further down whose input was not traced may be this pipeline's, and must not stay behind."""
+    module = module_of(entry)
+    for batcher in calls_to(module, *BATCHERS):
+        is_stray = batcher not in fed_calls(module.tree) and not any(map(traits, batcher.args[:1]))
+        if is_stray and function_of(batcher) is function_of(entry) and runs_after(batcher, entry):
+            raise Blocked(
+                "tangled-code", batcher, "This batcher's input cannot be followed. List the tensors in the call."
+            )
 
 
 def _write_queue(job: Job, producer: ast.Call) -> None:

@@ -71,13 +71,13 @@ def dataset_name(job: Job, node: ast.expr, is_one_of_several: bool = False) -> s
 def dataset_lines(job: Job, node: ast.Call, target: str, steps: list[str], bare: bool = False) -> list[str]:
     """Statements that leave in `target` a dataset of what the call returned, after some more steps."""
     if called(node) in PRODUCERS:
-        return producer_lines(job, node, target, bare) + chained(target, target, steps, node)
+        return producer_lines(job, node, target, steps, bare)
     if node not in job.trace.taps:
         return chained(target, job.draft.line(node), steps, node)
     queue = job.trace.taps[node]
     found = reading(job, node, is_read(node) and _needs_keys(node))
     if isinstance(queue, ast.Call) and called(queue) in PRODUCERS:
-        return [*producer_lines(job, queue, target), *found.setup, *chained(target, target, found.steps + steps, node)]
+        return found.setup + producer_lines(job, queue, target, found.steps + steps)
     return [*found.setup, *chained(target, job.draft.line(queue), found.steps + steps, node)]
 
 

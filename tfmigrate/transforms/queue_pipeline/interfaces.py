@@ -82,7 +82,8 @@ class Interfaces:
                     why = "This call gives the batching function something that does not come from a known producer."
                     raise Blocked("mixed-sources", call, f"{why} Give it its own copy of the function.")
             for parameter in received:
-                if default_of(parameter) or parameter.annotation or parameter not in function.args.args:
+                is_plain = parameter in function.args.args and not isinstance(function, ast.Lambda)
+                if default_of(parameter) or parameter.annotation or not is_plain:
                     raise Blocked("unknown-callers", parameter, "Only plain parameters can be replaced by a dataset.")
 
     def _find_loads(self) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tfmigrate.analysis.arguments import argument
@@ -34,7 +35,7 @@ class _Source:
     setup: list[str] = field(default_factory=list)
 
 
-def producer_lines(job: Job, node: ast.Call, target: str, bare: bool = False) -> list[str]:
+def producer_lines(job: Job, node: ast.Call, target: str, then: Sequence[str] = (), bare: bool = False) -> list[str]:
     """Statements that leave the producer's dataset in `target`. With `bare`, one sliced tensor is not in a tuple."""
     producer, draft = queue_call(node), job.draft
     if producer.name != SLIM_PROVIDER:
@@ -43,6 +44,8 @@ def producer_lines(job: Job, node: ast.Call, target: str, bare: bool = False) ->
     source = _source(job, producer, sized=bool(shuffle), bare=bare)
     epochs = producer.arguments.get("num_epochs")
     steps = [f"repeat({integer(job, epochs) if epochs else ''})"]
+    is_provider = producer.name == SLIM_PROVIDER
+    steps += [] if is_provider else then
     seed = f", seed={draft.line(producer.arguments['seed'])}" if "seed" in producer.arguments else ""
     mixing = [f"shuffle({source.size}{seed})"] if shuffle and source.size else []
     if mixing:
@@ -52,11 +55,9 @@ def producer_lines(job: Job, node: ast.Call, target: str, bare: bool = False) ->
     else:
         lines = [f"{target} = {source.expression}", *when(job, shuffle, chained(target, target, mixing, node))]
         lines += chained(target, target, steps, node)
-    return [
-        *source.setup,
-        *lines,
-        *(_provider_reading(job, producer, target) if producer.name == SLIM_PROVIDER else []),
-    ]
+    if is_provider:
+        lines += _provider_reading(job, producer, target) + chained(target, target, then, node)
+    return source.setup + lines
 
 
 def when(job: Job, condition: ast.expr, lines: list[str]) -> list[str]:

@@ -13,7 +13,7 @@ from tfmigrate.analysis.arguments import named_arguments
 from tfmigrate.analysis.attributes import attribute_reads
 from tfmigrate.analysis.flow import reaching, reads_of
 from tfmigrate.analysis.imports import loaded_files
-from tfmigrate.analysis.names import called
+from tfmigrate.analysis.names import called, meanings
 from tfmigrate.analysis.paths import runs_after
 from tfmigrate.analysis.project import module_of, remembered
 from tfmigrate.analysis.scopes import ScopeNode, owner, parameters, scope_around
@@ -22,6 +22,7 @@ from tfmigrate.analysis.tree import (
     Function,
     ancestors,
     call_of,
+    find,
     function_of,
     last_name,
     parent,
@@ -30,14 +31,17 @@ from tfmigrate.analysis.tree import (
 from tfmigrate.analysis.values import (
     callees,
     callers,
+    origins,
     passed_arguments,
 )
 from tfmigrate.tfapi.effects import Effect, function_effects
 from tfmigrate.tfapi.queues import BATCHERS, EXAMPLE_PARAMETERS, TENSOR_PRODUCERS
+from tfmigrate.tfapi.spellings import canonical
 
 _MUTATORS = ("append", "extend", "insert", "update", "add", "setdefault")
+_REMOVERS = ("pop", "popitem", "remove", "clear", "reverse", "sort")
 _STATIC = ("shape", "get_shape", "dtype", "set_shape")
-_BATCHER_TEXT = re.compile(rb"batch(_join)?\s*\(|bucket_by|enqueue")
+_BATCHER_TEXT = re.compile(rb"batch(_join)?\s*\(|train\.\w*batch|bucket_by|enqueue")
 
 
 class Use(enum.Enum):
@@ -96,6 +100,9 @@ def step(node: ast.AST) -> Step:
             return found
         below = above
     found = _statement_step(statement, below)
+    use = parent(node)
+    if isinstance(node, ast.Name) and isinstance(use, ast.Attribute) and use.attr in _REMOVERS:
+        found.onward += _stored(statement, [node], in_place=True).onward
     found.static = static
     return found
 
@@ -111,6 +118,8 @@ def _call_step(call: ast.Call, part: ast.AST, statement: ast.stmt) -> Step | Non
         return Step(Use.CONSUMES, statement, call)
     if name:
         return None
+    if part is not call.func and _may_be_batcher(call.func):
+        return Step(Use.BATCHES, statement, call)
     functions = callees(call)
     if not functions and method in ("enqueue", "enqueue_many") and part is not call.func:
         return Step(Use.BATCHES, statement, call)
@@ -122,6 +131,15 @@ def _call_step(call: ast.Call, part: ast.AST, statement: ast.stmt) -> Step | Non
     return None
 
 
+def _may_be_batcher(function: ast.expr) -> bool:
+    """A batcher that was chosen into a variable, or wrapped in `functools.partial`."""
+    found = list(origins(function)) if isinstance(function, ast.Name | ast.IfExp) else []
+    found += [made.args[0] for made in found if isinstance(made, ast.Call) and called(made) == "functools.partial"]
+    return any(
+        canonical(meaning) in BATCHERS for made in found for meaning in meanings(made) if isinstance(meaning, str)
+    )
+
+
 def receiving_parameters(call: ast.Call, function: Function, value: ast.AST) -> list[ast.arg]:
     passed = passed_arguments(call, function)
     if passed is None:
@@ -130,7 +148,9 @@ def receiving_parameters(call: ast.Call, function: Function, value: ast.AST) -> 
 
 
 def _is_batched(parameter: ast.arg) -> bool:
-    module = module_of(parameter)
+    module, function = module_of(parameter), function_of(parameter)
+    if isinstance(function, ast.Lambda):
+        return any(called(call) in BATCHERS for call in find(function, ast.Call))
     known = module.project.memo.setdefault("batched parameters", {})
     if parameter not in known:
         known[parameter] = False

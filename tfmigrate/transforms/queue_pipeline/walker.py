@@ -11,7 +11,18 @@ from tfmigrate.analysis.flow import falls_through
 from tfmigrate.analysis.names import called
 from tfmigrate.analysis.paths import are_exclusive, if_chain, is_evaluated_once, is_on_every_path
 from tfmigrate.analysis.scopes import ScopeNode
-from tfmigrate.analysis.tree import Function, Loop, ancestors, blocks, dotted, is_within, position, statement_of, walk
+from tfmigrate.analysis.tree import (
+    Function,
+    Loop,
+    ancestors,
+    blocks,
+    dotted,
+    is_within,
+    last_name,
+    position,
+    statement_of,
+    walk,
+)
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.tfapi.queues import BATCHERS
 from tfmigrate.transforms.queue_pipeline.batchers import Batching, example_arguments
@@ -160,6 +171,8 @@ class Walker:
         if hasattr(statement, "body") or (call and not is_evaluated_once(call)):
             raise Blocked("nested-call", call or statement, NESTED)
         if call and leaving.use is Use.BATCHES and called(call) not in BATCHERS:
+            if not (last_name(call.func) or "").startswith("enqueue"):
+                raise Blocked("bad-arguments", call, "The batcher is called through a variable. Call it by its name.")
             why = "Only a queue with one registered QueueRunner and one dequeue, in the same function, is translated."
             raise Blocked("hand-built-queue", call, f"The examples go into another queue here. {why}")
         if call:

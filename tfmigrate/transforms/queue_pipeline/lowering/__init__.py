@@ -9,12 +9,14 @@ from tfmigrate.transforms.queue_pipeline.lowering.expressions import (
     batch_dict_whole,
     name_nested_entries,
     name_nested_exits,
+    spell_out_choice,
 )
 from tfmigrate.transforms.queue_pipeline.lowering.hand_built import replace_hand_built_queue
 from tfmigrate.transforms.queue_pipeline.lowering.joins import collapse_join
 from tfmigrate.transforms.queue_pipeline.trace import Trace
 
 _LOWERINGS = (
+    spell_out_choice,
     collapse_join,
     replace_hand_built_queue,
     batch_dict_whole,

@@ -11,8 +11,9 @@ from tfmigrate.analysis.paths import end_of, is_evaluated_once
 from tfmigrate.analysis.project import code, module_of
 from tfmigrate.analysis.scopes import is_builtin
 from tfmigrate.analysis.structure import structure
-from tfmigrate.analysis.tree import dotted, parent, statement_of
+from tfmigrate.analysis.tree import dotted, is_within, parent, statement_of
 from tfmigrate.editing.draft import Draft
+from tfmigrate.editing.style import indent_unit
 from tfmigrate.tfapi.queues import BATCHERS, SLICE_PRODUCER
 from tfmigrate.transforms.queue_pipeline.calls import queue_call
 from tfmigrate.transforms.queue_pipeline.entries import plain_target
@@ -26,6 +27,24 @@ def name_nested_entries(trace: Trace, draft: Draft) -> bool:
     for node in (*trace.starts, *calls):
         if node in trace.feeding and isinstance(node, ast.Call) and not plain_target(node) and is_evaluated_once(node):
             _name(node, node in trace.taps and is_read(node), draft)
+            return True
+    return False
+
+
+def spell_out_choice(trace: Trace, draft: Draft) -> bool:
+    """`x = a if test else b` becomes an `if` statement where a side is a producer or a batcher."""
+    exits = [item.call for use in (Use.BATCHES, Use.PASSES) for item in trace.steps(use) if item.call]
+    for call in (*trace.producers, *trace.starts, *exits):
+        statement = statement_of(call)
+        choice = statement.value if isinstance(statement, ast.Assign | ast.Return) else None
+        if isinstance(choice, ast.IfExp) and not is_within(call, choice.test):
+            head = (
+                " = ".join([*map(draft.line, statement.targets), ""])
+                if isinstance(statement, ast.Assign)
+                else "return "
+            )
+            first, second = (indent_unit(call) + head + draft.line(side) for side in (choice.body, choice.orelse))
+            draft.rewrite(statement, [f"if {draft.line(choice.test)}:", first, "else:", second])
             return True
     return False
 
