@@ -65,6 +65,31 @@ REPAIRED = {
         return model(rows) + model(tf.multiply(labels, 1.0))
     """),
     "running total": program("total = 0.0\nfor f in files:\n    total += read(f).sum()\nreturn model(total)"),
+    "pairs regrouped": program("xs, ys = zip(*[(read(f), 1) for f in files])\nreturn model(np.stack(xs)) * sum(ys)"),
+    "two loops over parts of the names": program(
+        "rest = files[1:]\na = [read(f) for f in files]\nb = [read(f) for f in rest]\nreturn model(a) + model(b)"
+    ),
+    "gradient of an argument": program(
+        """
+        with tf.GradientTape() as tape:
+            tape.watch(z)
+            loss = model(np.stack([read(f) for f in files]) * z)
+        return tf.reduce_sum(tape.gradient(loss, z))
+        """,
+        "files, z",
+        PAIRS,
+    ),
+    "gradient of the data": program("""
+        x = tf.stack([read(f) for f in files])
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            twice = tf.stack([x, x])
+            loss = model(twice)
+        return tf.reduce_sum(tape.gradient(loss, x))
+    """),
+    "compiled on request": program(
+        SIMPLE, decorator="", callers="step = tf.function(step) if FILES else step\n" + LOOP
+    ),
     "map": program("return model(tf.constant(np.array(list(map(read, files)))))"),
     "by index": program("""
         rows = np.zeros((2, 2), "float32")
@@ -215,6 +240,8 @@ def test_left_alone(code):
         ("not-an-array", program("pictures = [Image.open(f) for f in files]\nreturn model(pictures)")),
         ("tensor-name", program("return model([read(tf.strings.join(['./', f])) for f in files])")),
         ("not-names", program("return model([read(f[0]) for f in files])")),
+        ("not-names", program("return model(read(files[0]))")),
+        ("not-an-array", program("rows = map(read, files)\nreturn model(rows)")),
         ("order", program("run.root = 'a'\nreturn model([read(run.root + f) for f in files])")),
         ("call-shape", program(SIMPLE, "files=()")),
         ("signature", program(SIMPLE, decorator="@tf.function(input_signature=specs())")),

@@ -33,7 +33,9 @@ class Route:
     tensor_op: ast.AST | None = None
     """A TensorFlow op that makes the name, which is thus a tensor whatever the caller passes."""
     lookup: ast.AST | None = None
-    """A use on the way that shows that an item is not a plain name: it is an index, a number or a record."""
+    """A subscript on the way in which the item is the index, so that it may be a number."""
+    record: ast.AST | None = None
+    """Code on the way that takes the item apart, so that it is no plain name."""
 
 
 def routes(function: Function) -> list[Route]:
@@ -114,9 +116,7 @@ def _back(node: ast.AST, route: Route, function: Function, seen: set[ast.AST]) -
         if route.collection is None and by_loop:
             yield from _back(node.value, replace(route, collection=node.value), function, seen)
             return
-        if route.collection is None and isinstance(node.value, ast.Name) and _is_item(node.value):
-            route = replace(route, lookup=node)
-        yield from _back(node.value, route, function, seen)
+        yield from _back(node.value, _taking_apart(node.value, route), function, seen)
         yield from _back(node.slice, replace(route, lookup=node), function, seen)
         return
     if isinstance(node, ast.Call) and last_name(node.func) == "numpy":
@@ -140,7 +140,7 @@ def _from_binding(target: ast.AST, route: Route, function: Function, seen: set[a
     part: ast.AST | None = target
     while isinstance(part, ast.Name | ast.Tuple | ast.List):
         if value := assigned_value(part):
-            yield from _back(value, route, function, seen)
+            yield from _back(value, route if part is target else _taking_apart(value, route), function, seen)
             return
         if collection := iterated(part):
             if not (isinstance(collection, ast.Call) and is_builtin(collection.func, "enumerate")):
@@ -151,8 +151,10 @@ def _from_binding(target: ast.AST, route: Route, function: Function, seen: set[a
         part = parent(part)
 
 
-def _is_item(name: ast.Name) -> bool:
-    return any(iterated(binding.node) for binding in reaching(name))
+def _taking_apart(whole: ast.expr, route: Route) -> Route:
+    targets = [binding.node for binding in reaching(whole)] if isinstance(whole, ast.Name) else []
+    is_item = route.collection is None and any(isinstance(target, ast.arg) or iterated(target) for target in targets)
+    return replace(route, record=whole) if is_item else route
 
 
 def _is_counter(name: ast.Name) -> bool:

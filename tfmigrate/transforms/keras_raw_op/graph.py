@@ -201,7 +201,7 @@ def _operands(node: ast.AST) -> list[ast.AST]:
     if isinstance(node, ast.Subscript | ast.Starred):
         return [node.value]
     is_identity = isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Is | ast.IsNot)
-    return children(node) if isinstance(node, ast.BinOp | ast.UnaryOp | ast.Compare) and not is_identity else []
+    return [*children(node)] if isinstance(node, ast.BinOp | ast.UnaryOp | ast.Compare) and not is_identity else []
 
 
 def _call_operands(call: ast.Call) -> list[ast.AST]:

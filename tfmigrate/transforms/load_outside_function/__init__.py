@@ -85,6 +85,8 @@ def _fix(
     edits += tf.edits * any(f"{tf.root}." in edit.text for edit in edits)
     edits += [edit for change in changes for edit in change.edits]
     notes = ["The files are now read on every call, before the step runs.", *(n for c in changes for n in c.notes)]
+    unknown = [output.name for output in moved.outputs if output.data.kind is Kind.UNKNOWN]
+    notes += [f"If `{name}` holds Python numbers, make it an array, or each batch is traced anew." for name in unknown]
     risky = [] if always_fails or given else [output for output in moved.outputs if _meets_other_dtypes(output)]
     notes += [f"Assumes that `{o.name}` has the dtype of the tensors that it is combined with." for o in risky]
     return Fix(edits, safe=not risky, notes=list(dict.fromkeys(notes)))

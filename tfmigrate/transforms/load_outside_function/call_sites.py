@@ -28,10 +28,14 @@ _BY_HAND = "Move the loading to the callers by hand, or wrap the loader in tf.nu
 def references(step: ast.FunctionDef, wrappers: list[ast.Call]) -> tuple[list[ast.Call], list[ast.AST]]:
     """The calls of the step, compiled or not, and the places through which there may be others."""
     known = callers(step)
-    targets = [target for wrapper in wrappers for target in getattr(parent(wrapper), "targets", ())]
+    # `tf.function(step) if fast else step` stands for the step either way.
+    wholes = [above if isinstance(above := parent(wrapper), ast.IfExp) else wrapper for wrapper in wrappers]
+    sides = [side for whole in wholes if isinstance(whole, ast.IfExp) for side in (whole.body, whole.orelse)]
+    targets = [target for whole in wholes for target in getattr(parent(whole), "targets", ())]
     found: list[ast.AST] = [*known.calls, *known.doubts, *(use for target in targets for use in _uses(target))]
-    found += [wrapper for wrapper in wrappers if not isinstance(parent(wrapper), ast.Assign)]
-    wrapped = [argument(wrapper, 0, "func") for wrapper in wrappers]
+    found += [whole for whole in wholes if not isinstance(parent(whole), ast.Assign)]
+    found += [side for side in sides if side not in wrappers and stores(side) != [step]]
+    wrapped = [*(argument(wrapper, 0, "func") for wrapper in wrappers), *(s for s in sides if stores(s) == [step])]
     calls, doubts = [], _by_name(step)
     for reference in dict.fromkeys(found):
         call = reference if reference in known.calls else call_of(reference)

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from tfmigrate.analysis.flow import reaching, reads_of, sole_value
 from tfmigrate.analysis.loading import Route, iterated
 from tfmigrate.analysis.names import called
-from tfmigrate.analysis.project import code
+from tfmigrate.analysis.project import code, module_of
 from tfmigrate.analysis.tree import find, last_name, parent
 from tfmigrate.editing.fix import Edit
 from tfmigrate.editing.statements import Blocked, operand, replace
-from tfmigrate.editing.style import TensorFlowSpelling
+from tfmigrate.editing.style import TensorFlowSpelling, line_width
 from tfmigrate.tfapi.loaders import is_framework
 from tfmigrate.transforms.load_outside_function.call_sites import Held, dtype_of, held_as
 from tfmigrate.transforms.load_outside_function.slicing import Slice, name_loops
@@ -48,19 +48,43 @@ def decoding(moved: Slice, routes: list[Route], passed: Passed, tf: TensorFlowSp
         done.add(key)
         reader = _Reader(route, siblings, passed[route.parameter.arg], tf)
         reads = reads_of(route.item) if route.item else []
-        is_unpacked = route.item is not None and iterated(route.item) is not route.collection
+
         if reader.is_needless:
             continue
+        name = route.parameter.arg
+        can_rebind = all(map(_loops_over_parameter, siblings))
+        is_short = (
+            len(reads) == 1
+            and reader.is_per_item
+            and (not can_rebind or (len(siblings) == 1 and _fits(reads[0], reader)))
+        )
         if route.collection is None:
-            result.preamble.append(f"{route.parameter.arg} = {reader.one(route.parameter.arg)}")
-        elif is_unpacked or (len(reads) == 1 and len(siblings) == 1 and reader.is_per_item):
+            if any(other.collection for other in siblings):
+                raise Blocked("not-names", route.call, "This takes the whole batch for one name. Pass it a name.")
+            result.preamble.append(f"{name} = {reader.one(name)}")
+        elif _is_unpacked(route) or is_short:
             result.edits += [replace(read, reader.in_place_of(read)) for read in reads]
-        elif _is_parameter(route.collection, route.parameter):
-            line = f"{route.parameter.arg} = {reader.all(route.parameter.arg)}"
+        elif can_rebind:
+            line = f"{name} = {reader.all(name)}"
             result.preamble += [line] * (line not in result.preamble)
         else:
             result.edits.append(replace(route.collection, reader.all(operand(route.collection))))
     return result
+
+
+def _fits(read: ast.Name, reader: _Reader) -> bool:
+    """Whether the line has room for the conversion."""
+    line = module_of(read).text.split("\n")[read.lineno - 1]
+    return len(line) + len(reader.one(read.id)) - len(read.id) <= line_width(read)
+
+
+def _is_unpacked(route: Route) -> bool:
+    """`for image, mask in pairs`."""
+    return route.item is not None and iterated(route.item) is not route.collection
+
+
+def _loops_over_parameter(route: Route) -> bool:
+    return route.collection is not None and _is_parameter(route.collection, route.parameter) and not _is_unpacked(route)
 
 
 def _is_parameter(collection: ast.expr, parameter: ast.arg) -> bool:
@@ -88,8 +112,8 @@ class _Reader:
         dtypes = set(map(dtype_of, values))
         self.is_number = bool(dtypes) and dtypes.isdisjoint({None, "string"})
         doubt = route.lookup or next(filter(_formats_number, reads_of(route.item) if route.item else []), None)
-        is_record = isinstance(doubt, ast.Subscript) and route.item is not None and doubt.value in reads_of(route.item)
-        if doubt and not self.is_needless and not self.wants_tensor and (is_record or None in dtypes or not dtypes):
+        doubt = route.record or (doubt if None in dtypes or not dtypes else None)
+        if doubt and not self.is_needless and not self.wants_tensor:
             why = "It is unclear whether the items are names, numbers or records. Pass the step a batch of file names."
             raise Blocked("not-names", doubt, why)
 

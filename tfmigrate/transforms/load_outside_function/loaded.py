@@ -26,6 +26,8 @@ class Kind(enum.Enum):
     """A Python number or string. Each new value of such an argument makes a new trace."""
     IMAGE = enum.auto()
     """A PIL image, which cannot be an argument."""
+    ITERATOR = enum.auto()
+    """It would load only when the step is traced."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ def _made(node: ast.AST, depth: int) -> Data:
     above = parent(node)
     if isinstance(above, ast.withitem) and node is above.optional_vars:
         return data_of(above.context_expr, depth)
+    if isinstance(node, ast.GeneratorExp) or is_builtin(getattr(node, "func", node), "map", "zip", "filter"):
+        return Data(Kind.ITERATOR)
     if isinstance(node, ast.ListComp):
         return _list_of([data_of(node.elt, depth)])
     if isinstance(node, ast.List) and not node.elts:
@@ -128,7 +132,7 @@ class Need(enum.IntEnum):
     OUTSIDE = 2
 
 
-_TOLERANT_BUILTINS = ("len", "zip", "enumerate", "print", "isinstance", "list", "tuple", "dict", "reversed", "abs")
+_TOLERANT_BUILTINS = ("len", "zip", "enumerate", "print", "isinstance", "dict", "reversed", "abs")
 
 
 def consumer_of(value: ast.AST) -> ast.AST | None:
@@ -164,6 +168,9 @@ def need_of(value: ast.AST, depth: int = 0) -> Need:
         return Need.OUTSIDE if converts else Need.NONE if is_tensor else Need.BETTER_OUTSIDE
     if helpers := callees(user):
         return max(_need_in(helper, user, value, depth) for helper in helpers)
+    is_regrouped = is_builtin(user.func, "zip") and isinstance(parent(user), ast.Assign)
+    if is_regrouped or is_builtin(user.func, "list", "tuple"):
+        return Need.BETTER_OUTSIDE
     if is_builtin(user.func, *_TOLERANT_BUILTINS) or last_name(user.func) in ("append", "extend"):
         return Need.NONE
     return Need.OUTSIDE if own_level(user) is Level.PYTHON else Need.NONE

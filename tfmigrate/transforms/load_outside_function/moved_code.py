@@ -59,9 +59,9 @@ class MovedCode:
             self.names[split.item] = item
             self.names[split.collection] = name = fresh_name(at, f"{item}s", "loaded")
             self.outputs.append(Output(name, Data(data_of(split.result).kind, in_list=True), split.result))
-        if image := next((output for output in self.outputs if output.data.kind is Kind.IMAGE), None):
-            why = "A PIL image cannot be an argument of a tf.function. Convert it with np.asarray where it is loaded."
-            raise Blocked("not-an-array", image.at, why)
+        if other := next((output for output in self.outputs if output.data.kind in (Kind.IMAGE, Kind.ITERATOR)), None):
+            why = "A PIL image or an iterator cannot be the step's argument. Make it an array where it is loaded."
+            raise Blocked("not-an-array", other.at, why)
 
     def _own_name(self, part: ast.expr) -> str | None:
         """`np.stack(images)` can be called `images`, if nothing else needs that variable any more."""

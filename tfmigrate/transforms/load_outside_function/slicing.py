@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 
 from tfmigrate.analysis.flow import may_be_unbound, reaching, reads_of
 from tfmigrate.analysis.loading import Route, iterated
-from tfmigrate.analysis.names import called
+from tfmigrate.analysis.names import called, qualified
 from tfmigrate.analysis.scopes import owner, parameters, scope
 from tfmigrate.analysis.tracing import is_changed_in_place
 from tfmigrate.analysis.tree import (
     Comprehension,
     ancestors,
+    call_of,
     dotted,
     find,
     is_within,
@@ -23,7 +24,7 @@ from tfmigrate.analysis.tree import (
     statement_of,
     walk,
 )
-from tfmigrate.analysis.values import is_self, origins
+from tfmigrate.analysis.values import callees, is_self, origins
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.tfapi.effects import Effect, function_effects
 from tfmigrate.transforms.load_outside_function.loaded import Need, consumer_of, need_of
@@ -113,6 +114,8 @@ class _Slicer:
         self.slice = Slice(step)
         self.seeds: list[ast.AST] = [*dict.fromkeys(r.call for r in routes), *map(_loop_of, name_loops(step, routes))]
         self.statements = list(self._flatten(step.body))
+        watching = [call for call in find(step, ast.Call) if last_name(call.func) == "watch"]
+        self.watched = {dotted(node) for call in watching for given in call.args for node in walk(given)} - {None}
         self.prepared: set[ast.stmt] = set()
         self.loaded: set[ast.Name] = set()
         """Reads of values that come from the files."""
@@ -155,7 +158,7 @@ class _Slicer:
             wanted = bool(seeds) or any(parts) or any(map(self._python_need, reads))
         else:
             wanted = value in parts or isinstance(value, ast.Name) or any(map(is_changed_in_place, reads))
-        if wanted and self._claim(statement, is_loading=bool(seeds)):
+        if wanted and self._claim(statement):
             self.slice.moved.add(statement)
             changed = [b.node for n in find(statement, ast.Name) if is_changed_in_place(n) for b in reaching(n)]
             self.loaded.update(read for target in (*self._bound(statement), *changed) for read in reads_of(target))
@@ -163,7 +166,7 @@ class _Slicer:
         for node, part in zip((*seeds, *reads), parts, strict=True):
             if self.slice.leaves(node):
                 continue
-            if part and not is_compound and _always_runs(part) and self._claim(part, is_loading=node in seeds):
+            if part and not is_compound and _always_runs(part) and self._claim(part):
                 inner = [other for other in self.slice.extracted if is_within(other, part)]
                 self.slice.extracted = [other for other in self.slice.extracted if other not in inner] + [part]
                 self._require_tolerant(part)
@@ -188,7 +191,7 @@ class _Slicer:
         best, node, pending = None, start, is_loading
         while isinstance(node, ast.expr) and level(node) <= Level.OPS:
             if pending and isinstance(getattr(node, "ctx", ast.Load()), ast.Load) and not _is_fragment(node):
-                if self._needs(node, is_loading) is not None:
+                if self._needs(node) is not None:
                     best, pending = node, False
                 elif not any(isinstance(above, Comprehension) for above in ancestors(node)):
                     break
@@ -196,20 +199,20 @@ class _Slicer:
             node = consumer_of(node) or self.step
         return best
 
-    def _claim(self, node: ast.AST, is_loading: bool, given: tuple[ast.AST, ...] = ()) -> bool:
+    def _claim(self, node: ast.AST, given: tuple[ast.AST, ...] = ()) -> bool:
         """Whether the code can move. If so, the statements that it needs will."""
-        needed = self._needs(node, is_loading, given)
+        needed = self._needs(node, given)
         self.prepared.update(needed or ())
         return needed is not None
 
-    def _needs(self, node: ast.AST, is_loading: bool, given: tuple[ast.AST, ...] = ()) -> list[ast.stmt] | None:
+    def _needs(self, node: ast.AST, given: tuple[ast.AST, ...] = ()) -> list[ast.stmt] | None:
         """The earlier statements that must move for `node` to. None if it cannot."""
         parts, needed = [node], []
         for part in parts:
             if level(part) > Level.OPS or any(_escapes(inner, part, self.step) for inner in walk(part)):
                 return None
             for read in self._reads(part):
-                if not is_loading and self._may_be_watched(read):
+                if self._may_be_watched(read):
                     return None
                 for binding in reaching(read) if isinstance(read, ast.Name) else ():
                     is_settled = any(is_within(binding.node, done) for done in (*parts, *given, *self.slice.moved))
@@ -239,13 +242,22 @@ class _Slicer:
         return [n for n in found if isinstance(n.ctx, ast.Load) or isinstance(parent(n), ast.AugAssign)]
 
     def _may_be_watched(self, read: ast.Name | ast.Attribute) -> bool:
-        """Under a gradient tape, an operand that is not known to be plain data may be what is differentiated."""
-        taped = any(
-            isinstance(a, ast.With) and a not in self.statements and is_within(a, self.step) for a in ancestors(read)
-        )
-        if not taped or read in self.loaded or not isinstance(parent(read), ast.BinOp | ast.AugAssign | ast.List):
+        """Under a gradient tape, a value that is not known to be plain data may be what is differentiated."""
+        tapes = [a for a in ancestors(read) if isinstance(a, ast.With) and is_within(a, self.step)]
+        if not any(level(item) is Level.MODEL for tape in tapes for item in tape.items):
             return False
-        return not all(isinstance(o, ast.Constant) or (called(o) or "").startswith("numpy.") for o in origins(read))
+        if dotted(read) in self.watched:
+            return True
+        user = consumer_of(read)
+        if not isinstance(user, ast.BinOp | ast.AugAssign | ast.List | ast.Call) or call_of(read):
+            return False
+        if isinstance(user, ast.Call) and (
+            user in self.seeds or (own_level(user) is Level.PYTHON and not callees(user))
+        ):
+            return False
+        is_parameter = isinstance(read, ast.Name) and any(isinstance(b.node, ast.arg) for b in reaching(read))
+        unsure = [made for made in origins(read) if not isinstance(made, ast.Constant) and not qualified(made)]
+        return any(is_parameter or isinstance(made, ast.arg | ast.Attribute) for made in unsure)
 
     def _bound(self, statement: ast.AST) -> list[ast.AST]:
         return [node for node in walk(statement) if node in scope(self.step).binding_at]
@@ -292,7 +304,7 @@ class _Slicer:
         if split is None:
             result: ast.AST | None = route.call
             while result and (user := consumer_of(result)) is not loop and isinstance(user, ast.expr):
-                if not need_of(result) or self._needs(user, True, (item,)) is None:
+                if not need_of(result) or self._needs(user, (item,)) is None:
                     break
                 result = user
             if not isinstance(result, ast.expr) or not _always_runs(result, loop):
@@ -301,7 +313,7 @@ class _Slicer:
         parts = split.loading
         if not all(any(is_within(read, part) for part in parts) for read in reads_of(item)):
             return None
-        return split if all(self._claim(part, True, (item, *parts)) for part in (collection, *parts)) else None
+        return split if all(self._claim(part, (item, *parts)) for part in (collection, *parts)) else None
 
     def _split_head(self, loop: ast.For, route: Route) -> Split | None:
         assert route.item is not None

@@ -11,7 +11,7 @@ from tfmigrate.analysis.compiled import is_keras_class
 from tfmigrate.analysis.names import called, qualified
 from tfmigrate.analysis.project import module_of
 from tfmigrate.analysis.scopes import is_builtin, owner
-from tfmigrate.analysis.tree import Function, call_of, function_of, last_name, walk
+from tfmigrate.analysis.tree import Function, call_of, function_of, last_name, parent, walk
 from tfmigrate.analysis.values import callees, classes_of, is_self, origins
 from tfmigrate.tfapi.effects import Effect, function_effects
 from tfmigrate.tfapi.loaders import PACKERS, is_framework
@@ -69,11 +69,20 @@ def _call_level(call: ast.Call) -> Level:
         return max(map(_function_level, functions))
     is_method = isinstance(call.func, ast.Attribute)
     holder = call.func.value if isinstance(call.func, ast.Attribute) else call.func
+    made = [_entered(origin) for origin in origins(holder)]
+    if any(_value_level(origin) is Level.MODEL for origin in made):
+        return Level.MODEL
     if is_method and (last_name(call.func) in _DATA_METHODS or _is_own_value(holder)):
         return Level.PYTHON
-    makers = [called(origin) for origin in origins(holder)]
+    makers = [called(origin) for origin in made]
     is_python_object = bool(makers) and all(maker and not is_framework(maker) for maker in makers)
     return Level.PYTHON if is_python_object else Level.MODEL
+
+
+def _entered(origin: ast.AST) -> ast.AST:
+    """For the variable of a `with`, the expression that it stands for."""
+    above = parent(origin)
+    return above.context_expr if isinstance(above, ast.withitem) else origin
 
 
 def _function_level(function: Function) -> Level:
