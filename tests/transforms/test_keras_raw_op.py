@@ -35,6 +35,7 @@ WRAPPED = {
     "dynamic shape": program("n = tf.shape(x)[0]\nx = tf.reshape(x, [n, 3, 1])"),
     "several results": program("a, b, c = tf.split(x, 3, axis=1)\nx = tf.concat([a, b + c], 1)"),
     "parameter that Keras fills": program("x = double(x)", COMPILED),
+    "compiled by a call": program("x = fast(x)", "def f(t):\n    return t * 2\nfast = tf.function(f)"),
     "draw in a variable": program("noise = tf.random.normal([3])\nx = x + noise"),
     "draw for an op": program("k = tf.random.uniform([], 0, 3, tf.int32)\nx = tf.roll(inputs, k, 1) + x"),
 }
@@ -48,7 +49,10 @@ def test_keras_3_then_computes_what_a_version_1_graph_did(tf1, tf2):
 
 
 def test_only_a_tf_function_is_fixed_without_the_flag():
-    assert [name for name, code in WRAPPED.items() if migrated(code, RULE).changed] == ["parameter that Keras fills"]
+    assert [name for name, code in WRAPPED.items() if migrated(code, RULE).changed] == [
+        "parameter that Keras fills",
+        "compiled by a call",
+    ]
 
 
 def test_the_layer_comes_from_the_keras_that_made_the_input():
@@ -91,6 +95,9 @@ def test_left_alone(name):
         ("shared-value", "n = tf.shape(x)[0]\nx = tf.reshape(x, [n, 3]) + tf.reshape(inputs, [n, 3])"),
         ("random-branch", "if tf.random.uniform([]) > 0.5:\n    x = tf.abs(x)"),
         ("random-branch", "def f(t):\n    return t if tf.random.uniform([]) > 0.5 else tf.abs(t)\nx = f(x)"),
+        ("state", "dense = layers.Dense(3)\nx = tf.matmul(dense(x), dense.kernel)"),
+        ("state", "dense = layers.Dense(3)\ndef f(t):\n    return dense(t)\nx = tf.map_fn(f, x)"),
+        ("layer-argument", "x = layers.Add()([x, tf.random.normal([1, 3])])"),
         ("augmented-assignment", "x += tf.random.normal([3])"),
         ("mixed-callers", "def f(t, k):\n    return layers.ReLU()(tf.add(t, k))\nx = f(f(x, 1.0), x)"),
     ],

@@ -35,6 +35,11 @@ UNWRAPPED = {
     "branch under a lambda that stays": program(
         BRANCH, WRAPPED.replace("x, y:", "x, label:").replace("y]", "label * 2]")
     ),
+    "cond and a short loop": program("""
+        for k in range(2):
+            x = tf.cond(y > k, lambda: x * 2, lambda: tf.cast(y, x.dtype) - x)
+        return x, y
+    """),
     "list of one": program("return tf.square(x)", "lambda x, y: tf.py_function(f, [x, y], [tf.float32])"),
     "first of one": program("return tf.square(x)", "lambda x, y: (tf.py_function(f, [x, y], [tf.float32])[0], y)"),
     "made a tuple": program("return [x + 1, y]", WRAPPED.replace(": tf", ": tuple(tf") + ")"),
@@ -95,6 +100,7 @@ def test_left_alone(name):
     [
         ("comment", "return x + 1, y", WRAPPED.replace("[x, y],", "[x, y],  # both\n")),
         ("list-result", "return x + 1, y", WRAPPED + " + [x]"),
+        ("list-result", "return x + 1, y", WRAPPED.replace(": tf", ": (x, tf") + ")"),
         ("lambda", BRANCH, "lambda a, b: wrapper(a, b)"),
     ],
 )

@@ -234,3 +234,25 @@ _DERIVED_SHAPES: dict[str, Callable[[tuple[int | None, ...], Arguments], Shape]]
         shape, shape_given((a.get(1, "target_height") or UNKNOWN, a.get(2, "target_width") or UNKNOWN))
     ),
 }
+
+
+def indexed_shape(tensor: Tensor, parts: list[Value | list[Value]]) -> Shape:
+    """The shape of `tensor[parts]`. A slice is given as the list of its three ends."""
+    if tensor.shape is None or UNKNOWN in parts:
+        return None
+    new_axes = (Known(None), Known("tf.newaxis"))
+    consumed = sum(part not in (*new_axes, Known(...)) for part in parts)
+    if consumed > len(tensor.shape):
+        return None
+    left = list(tensor.shape)
+    shape: list[int | None] = []
+    for part in parts:
+        if part in new_axes:
+            shape.append(1)
+        elif part == Known(...):
+            skipped = len(tensor.shape) - consumed
+            shape, left = shape + left[:skipped], left[skipped:]
+        elif left:
+            size = left.pop(0)
+            shape += [size if part == [Known(None)] * 3 else None] * isinstance(part, list)
+    return (*shape, *left)

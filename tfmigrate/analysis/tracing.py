@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tfmigrate.analysis.arguments import argument, default_of, has_unpacking, is_method
-from tfmigrate.analysis.flow import reaching
+from tfmigrate.analysis.mutation import is_changed_in_place, may_change
 from tfmigrate.analysis.names import called, qualified
 from tfmigrate.analysis.op_results import (
     UNKNOWN,
@@ -25,17 +25,19 @@ from tfmigrate.analysis.op_results import (
     broadcast,
     either,
     holds_tensor,
+    indexed_shape,
     leaves,
     result_of,
     shape_given,
+    size_of,
 )
-from tfmigrate.analysis.project import module_of
 from tfmigrate.analysis.scopes import is_builtin, owner, parameters
-from tfmigrate.analysis.tree import Function, call_of, dotted, function_of, last_name, loops_around, parent
-from tfmigrate.analysis.values import is_self, origins, stores
+from tfmigrate.analysis.tree import Function, dotted, find, last_name
+from tfmigrate.analysis.values import is_self, origins
 from tfmigrate.tfapi.tensor_ops import PYTHON_WRAPPERS, dtype_named, traceable_op
 
 _MAX_DEPTH = 30
+_MAX_UNROLLED = 8
 _FOLDED: dict[type, Callable[[Any, Any], object]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -152,6 +154,10 @@ class _Tracer:
             elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name) and node.target.id in names:
                 operands = [names[node.target.id], self.evaluate(node.value, names)]
                 names[node.target.id] = self.operate(node, node.op, operands)
+            elif isinstance(node, ast.For) and (items := self.items_of(node, names)):
+                for item in items:
+                    self.store(node.target, item, names)
+                    names = self.run(node.body, names, returned) or names
             elif isinstance(node, ast.Expr):
                 self.evaluate(node.value, names)
             elif not isinstance(node, ast.Pass):
@@ -161,6 +167,27 @@ class _Tracer:
                 if not isinstance(node, ast.FunctionDef) and any(isinstance(n, ast.Return) for n in inside):
                     returned.append(UNKNOWN)
         return names
+
+    def items_of(self, loop: ast.For, names: Names) -> tuple[Value, ...]:
+        """The items of a short Python loop that tracing unrolls. Empty for any other loop."""
+        if loop.orelse or find(loop, ast.Return):
+            return ()
+        if isinstance(loop.iter, ast.Call) and is_builtin(loop.iter.func, "range") and len(loop.iter.args) == 1:
+            count = size_of(self.evaluate(loop.iter.args[0], names)) or 0
+            return tuple(map(Known, range(count))) if count <= _MAX_UNROLLED else ()
+        items = self.evaluate(loop.iter, names)
+        return items if isinstance(items, tuple) and len(items) <= _MAX_UNROLLED else ()
+
+    def conditional(self, node: ast.Call, names: Names) -> Value:
+        """`tf.cond` with two lambdas."""
+        test, *sides = argument(node, 0, "pred"), argument(node, 1, "true_fn"), argument(node, 2, "false_fn")
+        bodies = [side.body for side in sides if isinstance(side, ast.Lambda) and not parameters(side)]
+        value = self.evaluate(test, names) if test else UNKNOWN
+        if len(bodies) != 2 or not isinstance(value, Tensor) or (value.shape, value.dtype) != ((), "bool"):
+            return self.blocked(node)
+        result = self.merge([self.evaluate(body, names) for body in bodies], node, by_tensor=True)
+        # A graph's tf.cond unpacks a sequence of one.
+        return self.blocked(node) if isinstance(result, tuple) and len(result) == 1 else result
 
     def branch(self, node: ast.If, names: Names, returned: list[Value]) -> Names | None:
         test = self.evaluate(node.test, names)
@@ -210,6 +237,8 @@ class _Tracer:
             if (dotted(node) or "").partition(".")[0] not in names and dotted(node):
                 return self.outer(node)
             holder = self.evaluate(node.value, names)
+            if isinstance(holder, Tensor) and node.attr == "dtype" and not holder.is_array:
+                return Known(f"tf.{holder.dtype}") if isinstance(holder.dtype, str) else UNKNOWN
             return holder[node.attr] if isinstance(holder, dict) and node.attr in holder else self.blocked(node)
         if isinstance(node, ast.Tuple | ast.List) and not any(isinstance(item, ast.Starred) for item in node.elts):
             return tuple(self.evaluate(item, names) for item in node.elts)
@@ -269,7 +298,7 @@ class _Tracer:
         if isinstance(holder, Tensor):
             if holder.is_array or any(isinstance(p, Tensor) and p.rank != 0 for p in parts):
                 return self.blocked(node)
-            return Tensor(_indexed(holder, parts), holder.dtype)
+            return Tensor(indexed_shape(holder, parts), holder.dtype)
         first = parts[0]
         try:
             if isinstance(holder, tuple | dict) and isinstance(first, Known):
@@ -285,6 +314,8 @@ class _Tracer:
         name = called(node) or ""
         if has_unpacking(node):
             return self.blocked(node)
+        if name == "tf.cond":
+            return self.conditional(node, names)
         if name in PYTHON_WRAPPERS:
             if inputs := argument(node, 1, "inp"):
                 self.evaluate(inputs, names)
@@ -335,35 +366,6 @@ def result_dtype(value: Value | None) -> object:
     return (dtype_named(str(value.value)) if isinstance(value, Known) else None) or object()
 
 
-def may_change(node: ast.Name | ast.Attribute) -> bool:
-    """Whether a variable or attribute is bound more than once, or its value is changed in place."""
-    module = module_of(node)
-    if isinstance(node, ast.Name):
-        bound = [binding.node for binding in reaching(node)]
-        uses: list[ast.expr] = [name for name in module.nodes(ast.Name) if name.id == node.id]
-        uses = [use for use in uses if owner(node.id, use) is owner(node.id, node)]
-    else:
-        uses = list(module.attributes_named(node.attr))
-        bound = stores(node) or [use for use in uses if isinstance(vars(use)["ctx"], ast.Store)]
-        setters = [function_of(store) for store in bound if isinstance(store, ast.Attribute)]
-        if any(setter and getattr(setter, "name", "") != "__init__" for setter in setters):
-            return True
-    return len(bound) > 1 or any(map(loops_around, bound)) or any(map(is_changed_in_place, uses))
-
-
-_MUTATORS = frozenset(
-    {"append", "extend", "insert", "pop", "remove", "clear", "update", "sort", "reverse", "fill", "add", "setdefault"}
-)
-
-
-def is_changed_in_place(use: ast.expr) -> bool:
-    """`use[i] = ...`, `use.append(...)` and the like."""
-    above = parent(use)
-    if isinstance(above, ast.Subscript) and above.value is use:
-        return not isinstance(above.ctx, ast.Load) or is_changed_in_place(above)
-    return isinstance(above, ast.Attribute) and above.attr in _MUTATORS and call_of(above) is not None
-
-
 def _is_stateful(origin: ast.AST) -> bool:
     """A variable, table or placeholder, which not every iterator can capture."""
     name = called(origin) or ""
@@ -376,24 +378,3 @@ def _dtypes(value: Value) -> list[object]:
 
 def _python_type(leaf: Value) -> object:
     return as_tensor(leaf).dtype if isinstance(leaf, Known) and leaf.value is not None else leaf
-
-
-def _indexed(tensor: Tensor, parts: list[Any]) -> tuple[int | None, ...] | None:
-    if tensor.shape is None or UNKNOWN in parts:
-        return None
-    new_axes = (Known(None), Known("tf.newaxis"))
-    consumed = sum(part not in (*new_axes, Known(...)) for part in parts)
-    if consumed > len(tensor.shape):
-        return None
-    left = list(tensor.shape)
-    shape: list[int | None] = []
-    for part in parts:
-        if part in new_axes:
-            shape.append(1)
-        elif part == Known(...):
-            skipped = len(tensor.shape) - consumed
-            shape, left = shape + left[:skipped], left[skipped:]
-        elif left:
-            size = left.pop(0)
-            shape += [size if part == [Known(None)] * 3 else None] * isinstance(part, list)
-    return (*shape, *left)

@@ -26,6 +26,13 @@ def is_model(name: str | None) -> bool:
     return keras_parts(name)[1] in ("Model", "models.Model")
 
 
+def is_stateless_helper(name: str) -> bool:
+    """Functions besides the raw ops that may run inside a Lambda layer."""
+    return name == "tf.print" or bool(
+        re.fullmatch(r"(activations|ops)\..+|backend\.(int_shape|ndim)", keras_parts(name)[1])
+    )
+
+
 def is_raw_op(name: str | None) -> bool:
     """Whether the function is a TensorFlow op without weights, which Keras 3 does not apply to a symbolic tensor."""
     package, rest = keras_parts(name)

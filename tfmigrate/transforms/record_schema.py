@@ -11,10 +11,11 @@ from dataclasses import dataclass
 
 from tfmigrate.analysis.arguments import argument, has_unpacking
 from tfmigrate.analysis.flow import assigned_value, reaching, reads_of, sole_value
+from tfmigrate.analysis.mutation import is_changed_in_place
 from tfmigrate.analysis.names import called, calls_to
 from tfmigrate.analysis.op_results import Known, shape_given
 from tfmigrate.analysis.project import Module, module_of, span
-from tfmigrate.analysis.tracing import is_changed_in_place, value_of
+from tfmigrate.analysis.tracing import value_of
 from tfmigrate.analysis.tree import parent, returned_values
 from tfmigrate.analysis.values import callees, origins, passed_arguments
 from tfmigrate.editing.fix import Diagnostic, Refusal

@@ -24,6 +24,7 @@ from tfmigrate.analysis.tree import (
     is_within,
     last_name,
     parent,
+    position,
     statement_of,
 )
 from tfmigrate.analysis.values import callers
@@ -117,8 +118,8 @@ def _unwrapped(call: ast.Call, wrapped: ast.expr, inputs: list[ast.expr], is_box
     if is_boxed and isinstance(above, ast.Subscript) and code(above.slice) == "0":
         whole, is_boxed = above, False
     elif isinstance(above, ast.Call) and is_builtin(above.func, "tuple") and not is_boxed:
-        whole = above if isinstance(parent(above), ast.Lambda | ast.Return) else call
-    elif isinstance(declared_result(call), tuple) and isinstance(above, ast.BinOp | ast.Attribute):
+        whole = above if _is_sequence_enough(above) else call
+    elif isinstance(declared_result(call), tuple) and not _is_sequence_enough(call):
         raise Blocked("list-result", call, "The result is used as a list. Unpack it into variables first.")
     holder = parent(whole)
     if isinstance(holder, ast.Lambda) and not is_boxed and _only_forwards(holder, wrapped, inputs):
@@ -132,6 +133,22 @@ def _unwrapped(call: ast.Call, wrapped: ast.expr, inputs: list[ast.expr], is_box
         if isinstance(target, ast.Tuple | ast.List) and [type(item) for item in target.elts] == [ast.Name]:
             return [replace(target, code(target.elts[0])), replace(whole, text)]
     return [replace(whole, f"({text},)" if is_boxed else text)]
+
+
+def _is_sequence_enough(value: ast.AST) -> bool:
+    """Whether a tuple does as well here as a list. Inside an element, tf.data stacks a list into one tensor."""
+    above = parent(value)
+    if isinstance(above, ast.Assign):
+        reads = [read for target in above.targets for read in reads_of(target) if position(read) > position(value)]
+        is_local = all(isinstance(target, ast.Name | ast.Tuple | ast.List) for target in above.targets)
+        return is_local and all(_is_sequence_enough(read) for read in reads)
+    if isinstance(above, ast.Lambda | ast.Return):
+        function = function_of(value)
+        return function is not None and all(_is_sequence_enough(call) for call in callers(function).calls)
+    is_read = isinstance(above, ast.Subscript) and isinstance(above.ctx, ast.Load)
+    return (is_read and isinstance(vars(above)["slice"], ast.Constant)) or is_builtin(
+        getattr(above, "func", value), "tuple"
+    )
 
 
 def _only_forwards(mapper: ast.Lambda, wrapped: ast.expr, inputs: list[ast.expr]) -> bool:

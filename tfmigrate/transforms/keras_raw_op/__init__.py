@@ -10,7 +10,7 @@ from tfmigrate.analysis.compiled import builds_v1_graph
 from tfmigrate.analysis.names import called
 from tfmigrate.analysis.project import Module, code, module_of, span
 from tfmigrate.analysis.randomness import draw_in, is_draw
-from tfmigrate.analysis.tree import ancestors, children, function_of, is_within, position
+from tfmigrate.analysis.tree import ancestors, children, function_of, is_within, parent, position
 from tfmigrate.editing.fix import Diagnostic, Fix, Refusal
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.tfapi.keras import is_model
@@ -45,8 +45,12 @@ def check(module: Module) -> Iterator[Diagnostic]:
         if isinstance(node, ast.AugAssign) and not graph.is_symbolic(node.value) and is_random(node.value, graph):
             why = "Write it as `x = x + ...`, which can be fixed, or use a layer such as GaussianNoise."
             yield Diagnostic(span(node), _FROZEN, Refusal("augmented-assignment", span(node), why))
+        elif isinstance(node, ast.List) and isinstance(user := parent(node), ast.Call) and not is_raw_call(user):
+            for item in (item for item in node.elts if not graph.is_symbolic(item) and is_random(item, graph)):
+                why = "It is handed to a layer as a constant. Make the draw inside a Lambda or a Layer subclass."
+                yield Diagnostic(span(item), _FROZEN, Refusal("layer-argument", span(item), why))
         elif isinstance(node, ast.Call) and is_compiled(node) and not raw_helpers(node):
-            why = "It uses layers, weights or changing values, so it cannot go in a Lambda. Remove its tf.function."
+            why = "It may use layers, weights or Python values that change. Call it from a Layer subclass."
             yield Diagnostic(span(node), _compiled(node), Refusal("state", span(node), why))
 
 

@@ -7,16 +7,16 @@ import builtins
 from collections import defaultdict
 from typing import NamedTuple
 
-from tfmigrate.analysis.compiled import has_tf_function, is_tf_function
+from tfmigrate.analysis.compiled import has_tf_function, is_keras_class, is_tf_function
 from tfmigrate.analysis.flow import added_items, assigned_value, sole_value
 from tfmigrate.analysis.loading import iterated
+from tfmigrate.analysis.mutation import may_change
 from tfmigrate.analysis.names import called, qualified
 from tfmigrate.analysis.project import module_of
 from tfmigrate.analysis.scopes import is_builtin, owner
-from tfmigrate.analysis.tracing import may_change
 from tfmigrate.analysis.tree import Function, children, find, function_of, last_name, parent, returned_values, walk
-from tfmigrate.analysis.values import callees, callers, origins, passed_arguments, stores
-from tfmigrate.tfapi.keras import is_input, is_raw_op, keras_parts
+from tfmigrate.analysis.values import callees, callers, classes_of, origins, passed_arguments, stores
+from tfmigrate.tfapi.keras import is_input, is_raw_op, is_stateless_helper, keras_parts
 from tfmigrate.tfapi.loaders import is_framework
 
 PURE_BUILTINS = ("int", "float", "len", "min", "max", "abs", "range", "list", "tuple", "round", "zip", "enumerate")
@@ -73,8 +73,8 @@ def has_state(node: ast.AST) -> bool:
     if isinstance(node, ast.Call):
         if name := called(node):
             is_pure = name.startswith(("math.", "numpy.")) and ".random." not in name
-            return not (is_pure or is_raw_op(name) or name.endswith("int_shape"))
-        if functions := callees(node):
+            return not (is_pure or is_raw_op(name) or is_stateless_helper(name))
+        if functions := callees(node) or _compiled_by_call(node):
             return not all(map(_is_weightless, functions))
         is_method = last_name(node.func) in ("get_shape", "as_list", "set_shape", "append")
         return not (is_method or is_builtin(node.func, *PURE_BUILTINS, "isinstance"))
@@ -87,8 +87,19 @@ def has_state(node: ast.AST) -> bool:
 
 
 def is_weight(node: ast.expr) -> bool:
-    makers = [last_name(origin.func) for origin in origins(node) if isinstance(origin, ast.Call)]
-    return any(maker in ("Variable", "get_variable", "variable", "add_weight") for maker in makers)
+    """Whether the value is a variable or a layer, or a function that uses one."""
+    return any(map(_holds_weights, origins(node)))
+
+
+def _holds_weights(origin: ast.AST) -> bool:
+    if isinstance(origin, Function):
+        return not _is_weightless(origin)
+    if not isinstance(origin, ast.Call):
+        return False
+    maker = last_name(origin.func) or ""
+    is_layer = bool(keras_parts(called(origin))[0]) and maker[:1].isupper() and not is_input(called(origin))
+    is_variable = maker in ("Variable", "get_variable", "variable", "add_weight")
+    return is_layer or is_variable or any(map(is_keras_class, classes_of(origin)))
 
 
 class ModelGraph:

@@ -6,11 +6,11 @@ import ast
 from dataclasses import dataclass, field
 
 from tfmigrate.analysis.flow import assigned_value, reaching, reads_of
+from tfmigrate.analysis.mutation import is_changed_in_place
 from tfmigrate.analysis.names import called, meanings_of_name
 from tfmigrate.analysis.project import code, module_of
 from tfmigrate.analysis.randomness import draw_in
 from tfmigrate.analysis.scopes import all_bindings, owner, parameters
-from tfmigrate.analysis.tracing import is_changed_in_place
 from tfmigrate.analysis.tree import (
     Comprehension,
     children,

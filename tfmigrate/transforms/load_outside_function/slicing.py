@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 from tfmigrate.analysis.flow import may_be_unbound, reaching, reads_of
 from tfmigrate.analysis.loading import Route, iterated
+from tfmigrate.analysis.mutation import is_changed_in_place
 from tfmigrate.analysis.names import called, qualified
 from tfmigrate.analysis.scopes import owner, parameters, scope
-from tfmigrate.analysis.tracing import is_changed_in_place
 from tfmigrate.analysis.tree import (
     Comprehension,
     ancestors,
