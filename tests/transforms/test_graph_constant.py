@@ -70,12 +70,13 @@ def test_graph_mode_may_show_in_another_file():
         HEAD + LOADED + "tf.constant(images)",
         GRAPH + "tf.constant(np.asarray(Image.open('one.png')))",
         GRAPH + "tf.constant(np.load('weights.npy'))",
+        GRAPH + "table = np.load('colours.npy')\ntf.constant([tuple(table[i]) for i in range(9)])",
         GRAPH + "tf.constant([line.strip() for line in open('names.txt')])",
         GRAPH + "tf.train.batch(tf.train.slice_input_producer([glob.glob('*')]), 2)",
         GRAPH + "a, b = read()\ntf.train.batch([[a, b]], 2)",
         GRAPH + "def f(a, b):\n    tf.train.batch([a, b], 2)",
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_left_alone(code):
     assert_silent(code + "\n", RULE)

@@ -13,7 +13,6 @@ from tfmigrate.analysis.flow import added_items, assigned_value, reads_of
 from tfmigrate.analysis.loading import path_argument
 from tfmigrate.analysis.names import called, calls_to
 from tfmigrate.analysis.project import Module, span
-from tfmigrate.analysis.scopes import is_builtin
 from tfmigrate.analysis.tree import find, last_name, loops_around, parent
 from tfmigrate.analysis.values import callees, origins
 from tfmigrate.editing.fix import Diagnostic, Refusal
@@ -122,8 +121,12 @@ def _stored_rows(array: ast.AST) -> list[ast.expr]:
 
 
 def _is_repeated(load: ast.Call, item: ast.AST) -> bool:
-    """One file for each item, not the lines of one file."""
-    return bool(loops_around(item)) and (bool(loops_around(load)) or not is_builtin(load.func, "open"))
+    """One file for each item, not the rows of one file."""
+    loops = loops_around(item)
+    calls = [call for loop in loops for call in find(loop, ast.Call) if loop in loops_around(call)]
+    for call in calls:
+        calls += [inner for helper in callees(call) for inner in find(helper, ast.Call) if inner not in calls]
+    return load in calls
 
 
 def _readers(node: ast.AST, depth: int) -> Iterator[ast.Call]:

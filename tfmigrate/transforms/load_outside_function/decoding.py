@@ -53,11 +53,8 @@ def decoding(moved: Slice, routes: list[Route], passed: Passed, tf: TensorFlowSp
             continue
         name = route.parameter.arg
         can_rebind = all(map(_loops_over_parameter, siblings))
-        is_short = (
-            len(reads) == 1
-            and reader.is_per_item
-            and (not can_rebind or (len(siblings) == 1 and _fits(reads[0], reader)))
-        )
+        is_tidy = len(siblings) == 1 and all(_has_room(other.item, reader) for other in routes if other.item)
+        is_short = len(reads) == 1 and reader.is_per_item and (is_tidy or not can_rebind)
         if route.collection is None:
             if any(other.collection for other in siblings):
                 raise Blocked("not-names", route.call, "This takes the whole batch for one name. Pass it a name.")
@@ -72,10 +69,11 @@ def decoding(moved: Slice, routes: list[Route], passed: Passed, tf: TensorFlowSp
     return result
 
 
-def _fits(read: ast.Name, reader: _Reader) -> bool:
-    """Whether the line has room for the conversion."""
-    line = module_of(read).text.split("\n")[read.lineno - 1]
-    return len(line) + len(reader.one(read.id)) - len(read.id) <= line_width(read)
+def _has_room(item: ast.Name, reader: _Reader) -> bool:
+    """Whether the lines that use the loop's variable can take the conversion."""
+    lines = module_of(item).text.split("\n")
+    growth = len(reader.one(item.id)) - len(item.id)
+    return all(len(lines[read.lineno - 1]) + growth <= line_width(item) for read in reads_of(item))
 
 
 def _is_unpacked(route: Route) -> bool:
