@@ -45,6 +45,37 @@ SHAPES = {
         "inputs(2, 3.0)",
         "inputs_dataset(2, 3.0)",
     ),
+    "values that both halves need": (
+        """
+        FLAGS = tf.app.flags.FLAGS
+        def inputs(sizes):
+            rank = 1
+            size = sizes.pop() * rank + len([FLAGS.is_parsed][:0])
+            with tf.name_scope("input"):
+                data = NUMBERS.map(tf.to_float).batch(size)
+                return ITERATE(data).get_next(), size, rank
+        """,
+        "inputs([2])[0]",
+        "inputs_dataset([2])",
+    ),
+    "an iterator in each branch": (
+        """
+        def inputs(mode):
+            data = NUMBERS.map(tf.to_float)
+            if mode == "pairs":
+                data = data.batch(2)
+                iterator = ITERATE(data)
+                batch = iterator.get_next()
+            elif mode == "ones":
+                iterator = ITERATE(data)
+                batch = iterator.get_next()
+            else:
+                raise ValueError(mode)
+            return batch
+        """,
+        "inputs('pairs')",
+        "inputs_dataset('pairs')",
+    ),
     "reader class": (
         """
         class Reader(object):
@@ -152,6 +183,7 @@ import tensorflow as tf
 for name, shared in {eager.UNCHANGED_PARAMETERS!r}.items():
     old, new = (list(inspect.signature(operator.attrgetter(name)(m)).parameters) for m in (tf.compat.v1, tf))
     print(old[:len(shared)] == new[:len(shared)] == list(shared) or name)
+    print(all((word in old) == (word in new) for word in {sorted(eager.UNCHANGED_KEYWORDS)}) or name)
 """
     assert set(tf2.output(program).split()) == {"True"}
 
@@ -191,10 +223,13 @@ def test_a_name_of_both_versions_is_respelled_only_on_evidence():
         ("nested-function", "def g():\n    return ITERATE(NUMBERS).get_next()"),
         ("iterator-in-block", "for _ in n:\n    return ITERATE(NUMBERS).get_next()"),
         ("control-flow", "if n:\n    return 0\nreturn ITERATE(NUMBERS).get_next()"),
-        ("shared-value", "k = np.random.rand()\nreturn ITERATE(NUMBERS.take(k)).get_next(), k"),
-        ("shared-value", "a = [1]\na.append(2)\nreturn ITERATE(NUMBERS).get_next(), a"),
-        ("shared-value", "k = len(n)\nn.pop()\nreturn ITERATE(NUMBERS).get_next(), k"),
-        ("shared-value", "n = n + 1\nreturn ITERATE(NUMBERS.take(n)).get_next(), n"),
+        ("shared-value", "if n:\n    k = 1\nreturn ITERATE(NUMBERS).get_next(), k"),
+        ("shared-value", "k = str(n)\nwith tf.device(k):\n    return ITERATE(NUMBERS).get_next()"),
+        ("indices-only", "return tf.gather(n, ITERATE(NUMBERS.batch(2)).get_next())"),
+        (
+            "iterator-in-block",
+            "if n:\n    a = ITERATE(NUMBERS).get_next()\nelse:\n    a = ITERATE(n()).get_next()\nreturn a",
+        ),
         ("shared-value", "with tf.name_scope('a') as s:\n    return ITERATE(NUMBERS.cache(s)).get_next()"),
         ("renamed-by-scope", "tf.Variable(1)\nwith tf.variable_scope('a'):\n    return ITERATE(NUMBERS).get_next()"),
         ("needs-graph", "return ITERATE(NUMBERS.take(tf.placeholder('int64'))).get_next()"),

@@ -23,6 +23,11 @@ UNCHANGED_PARAMETERS: dict[str, tuple[str, ...]] = {
 }
 """The leading parameters that both versions share."""
 
+UNCHANGED_KEYWORDS = frozenset(
+    {"name", "axis", "out_type", "output_type", "constant_values", "na_value", "select_cols"}
+)
+"""Those functions take these by keyword in both versions, or in neither."""
+
 ONE_ARGUMENT = frozenset({"device", "name_scope", "ones_like", "zeros_like"})
 """The same with one argument, by position."""
 

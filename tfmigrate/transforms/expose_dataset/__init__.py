@@ -8,8 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from tfmigrate.analysis.arguments import is_method
-from tfmigrate.analysis.datasets import chains, may_be_dataset
-from tfmigrate.analysis.flow import sole_value
+from tfmigrate.analysis.datasets import Chain, chains, may_be_dataset, step_name
+from tfmigrate.analysis.flow import assigned_value, reaching, sole_value
+from tfmigrate.analysis.names import called
 from tfmigrate.analysis.project import Module, module_of, span
 from tfmigrate.analysis.scopes import scope
 from tfmigrate.analysis.tree import (
@@ -30,6 +31,7 @@ from tfmigrate.editing.fix import Diagnostic, Edit, Fix
 from tfmigrate.editing.statements import Blocked, edited, formatted, insert_before, lines_of, replace
 from tfmigrate.editing.style import fresh_name, indent_of, indent_unit
 from tfmigrate.transforms.expose_dataset.advice import advice
+from tfmigrate.transforms.expose_dataset.branches import merged_endings
 from tfmigrate.transforms.expose_dataset.handover import Handover, handovers
 from tfmigrate.transforms.expose_dataset.spelling import Respelling, constructors, reached_from, respelling
 from tfmigrate.transforms.expose_dataset.split import Split
@@ -60,8 +62,11 @@ def check(module: Module) -> Iterator[Diagnostic]:
 
 
 def _maker(handover: Handover) -> list[Function]:
-    """The project functions that return this very dataset."""
+    """The project functions that return this very dataset, alone or in a tuple."""
     value = sole_value(handover.dataset)
+    if isinstance(value, ast.Name) and len(bindings := reaching(value)) == 1:
+        unpacking = parent(bindings[0].node)
+        value = (assigned_value(unpacking) if isinstance(unpacking, ast.Tuple) else None) or value
     return callees(value) if isinstance(value, ast.Call) else []
 
 
@@ -94,9 +99,14 @@ def _expose(function: Function | None, found: list[Handover], iterating: list[Fu
         why = "This function uses its batches itself. Move the pipeline, with its iterator, to one that returns them."
         raise Blocked("no-input-function", handover.call, why)
 
+    if merging := merged_endings(found):
+        return Fix(merging, notes=["The branches now share one iterator, so that the function can be split before it."])
     split = Split(function, handover)
-    builders = [function_of(step) for chain in chains(handover.dataset) for step in (chain.start, *chain.steps)]
-    elsewhere = [builder for builder in builders if builder and builder is not function]
+    if split.computes_after and all(map(_only_counts, chains(handover.dataset))):
+        why = "The dataset holds only indices, and the data is picked after the iterator. Move that into a map."
+        raise Blocked("indices-only", handover.call, why)
+    makers = [function_of(step) for chain in chains(handover.dataset) for step in (chain.start, *chain.steps)]
+    elsewhere = [maker for maker in makers if maker and maker is not function]
     spelling = respelling(reached_from([*split.roots, *_set_up_for(function), *elsewhere]))
     name = _free_name(function, f"{function.name.rstrip('_')}_dataset")
     notes = [f"{name}() takes the same arguments as {function.name}().", *advice(handover.dataset)]
@@ -104,7 +114,14 @@ def _expose(function: Function | None, found: list[Handover], iterating: list[Fu
         notes.append(f"What {handover.helper}() does to it is not part of it.")
     elif split.computes_after:
         notes.append(f"What {function.name}() computes from a batch, after the iterator, is not part of it.")
-    return _fix(split.edits(name, spelling.edits), spelling, notes)
+    builder = _free_name(function, f"_build_{function.name.strip('_')}") if split.shared else None
+    return _fix(split.edits(name, builder, spelling.edits), spelling, notes)
+
+
+def _only_counts(chain: Chain) -> bool:
+    sliced = sole_value(chain.start.args[0]) if isinstance(chain.start, ast.Call) and chain.start.args else chain.start
+    counts = called(chain.start) == "tf.data.Dataset.range" or called(sliced) == "tf.range"
+    return counts and not {"map", "flat_map", "interleave", "apply"}.intersection(map(step_name, chain.steps))
 
 
 def _returns_something(function: Function) -> bool:
@@ -112,7 +129,8 @@ def _returns_something(function: Function) -> bool:
 
 
 def _returns_dataset(function: Function) -> bool:
-    return any(map(may_be_dataset, returned_values(function)))
+    results = [value.elts[0] if isinstance(value, ast.Tuple) and value.elts else value for value in returned_values(function)]
+    return any(map(may_be_dataset, results))
 
 
 def _returns_stored(method: ast.FunctionDef, found: list[Handover]) -> bool:

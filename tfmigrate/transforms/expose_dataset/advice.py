@@ -56,8 +56,8 @@ def _length(chain: Chain) -> str:
 def _import_warning(dataset: ast.expr) -> Iterator[str]:
     for module in loaded_modules(module_of(dataset)):
         guard = main_guard(module)
-        uses = uses_matching([module], r"disable_(v2_behavior|eager_execution)")
+        uses = uses_matching([module], r"disable_(v2_behavior|eager_execution)|contrib\..+")
         for use in [*uses, *uses_matching([module], versions.GRAPH_ONLY)]:
             if not function_of(use.node) and not (guard and is_within(use.node, guard)):
-                yield f"Importing it runs tf.{use.path} in {module.path}: put that under a main guard for eager use."
+                yield f"Importing it runs tf.{use.path} in {module.path}: move that out of the way for eager use."
                 return

@@ -10,12 +10,14 @@ from dataclasses import dataclass, field
 from tfmigrate.analysis.arguments import named_arguments
 from tfmigrate.analysis.datasets import is_dataset
 from tfmigrate.analysis.execution_mode import program_of
+from tfmigrate.analysis.flow import reaching
+from tfmigrate.analysis.imports import imported_name
 from tfmigrate.analysis.names import imported_as, qualified
-from tfmigrate.analysis.programs import main_guard
+from tfmigrate.analysis.programs import loaded_modules, main_guard
 from tfmigrate.analysis.project import code, module_of, span
 from tfmigrate.analysis.scopes import scope
 from tfmigrate.analysis.tree import Function, call_of, function_of, is_within, last_name, walk
-from tfmigrate.analysis.usage import Use, tensorflow_uses
+from tfmigrate.analysis.usage import Use, is_tensorflow, tensorflow_uses
 from tfmigrate.analysis.values import lineage, origins
 from tfmigrate.editing.fix import Edit
 from tfmigrate.editing.statements import Blocked, replace
@@ -51,7 +53,8 @@ def respelling(reached: list[ast.AST]) -> Respelling:
     """Raises Blocked where the code cannot run eagerly however it is spelled."""
     result = Respelling()
     nodes = dict.fromkeys(node for root in reached for node in walk(root))
-    for module in dict.fromkeys(map(module_of, reached)):
+    homes = dict.fromkeys(map(module_of, reached))
+    for module in dict.fromkeys(loaded for home in homes for loaded in loaded_modules(home)):
         uses, guard = tensorflow_uses(module.tree), main_guard(module)
         on_import = [u for u in uses if not function_of(u.node) and not (guard and is_within(u.node, guard))]
         for use in uses:
@@ -90,6 +93,8 @@ def _respelled(use: Use, result: Respelling) -> Iterator[Edit]:
             return  # It was written for TensorFlow 2.
         result.assumed.append(f"tf.{use.path}")
     package = next((link for link in use.chain if imported_as(link) == "tensorflow"), None)
+    if package is None and _is_respelled_alias(use):
+        return
     if package is None:
         why = f"tf.{use.path} is imported by a path that TensorFlow 2 lacks or changed. Select compat-v1 as well."
         raise Blocked("imported-by-name", use.node, why)
@@ -98,6 +103,13 @@ def _respelled(use: Use, result: Respelling) -> Iterator[Edit]:
         yield replace(use.node, f"{code(package)}.{newer}")
     else:
         yield replace(package, f"{code(package)}.compat.v1")
+
+
+def _is_respelled_alias(use: Use) -> bool:
+    """`FLAGS.size` needs nothing once `FLAGS = tf.app.flags.FLAGS` is respelled."""
+    name = next(filter(None, map(qualified, use.chain)), "")
+    imports = [imported_name(b.node) for b in reaching(use.root) if isinstance(b.node, ast.alias)]
+    return versions.fate(name.removeprefix("tf.")) == "v1" and not any(map(is_tensorflow, imports))
 
 
 def _means_the_same(path: str, call: ast.Call | None) -> bool:
@@ -111,7 +123,7 @@ def _means_the_same(path: str, call: ast.Call | None) -> bool:
         return len(call.args) == 1 and not call.keywords and is_text
     shared = eager.UNCHANGED_PARAMETERS.get(path)
     given = named_arguments(call, shared) if shared else None
-    return given is not None and given.keys() <= {*(shared or ()), "name"}
+    return given is not None and given.keys() <= eager.UNCHANGED_KEYWORDS.union(shared or ())
 
 
 def _first_origins(call: ast.Call) -> list[ast.AST]:

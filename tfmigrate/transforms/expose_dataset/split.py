@@ -6,13 +6,11 @@ import ast
 import re
 
 from tfmigrate.analysis.arguments import is_method
-from tfmigrate.analysis.datasets import is_dataset
-from tfmigrate.analysis.flow import binding_at, reaching, reads_of
+from tfmigrate.analysis.flow import may_be_unbound, reaching, reads_of
 from tfmigrate.analysis.names import called
 from tfmigrate.analysis.project import code, module_of, span
 from tfmigrate.analysis.scopes import is_builtin, parameters, scope
-from tfmigrate.analysis.tree import ancestors, block_of, call_of, find, is_within, last_name, parent, statement_of, walk
-from tfmigrate.analysis.values import callees
+from tfmigrate.analysis.tree import ancestors, block_of, find, is_within, last_name, parent, statement_of, walk
 from tfmigrate.editing.fix import Edit, Span, splice
 from tfmigrate.editing.layout import reindent
 from tfmigrate.editing.statements import Blocked, formatted, lines_of, replace, text_of
@@ -21,8 +19,6 @@ from tfmigrate.tfapi.effects import Effect, function_effects
 from tfmigrate.transforms.expose_dataset.handover import Handover
 
 _SCOPES = ("tf.name_scope", "tf.variable_scope", "tf.device")
-_PURE_BUILTINS = ("len", "int", "float", "str", "min", "max", "abs", "round", "range", "xrange", "sorted", "list")
-_PURE_FUNCTIONS = re.compile(r"os\.path\..+|os\.listdir|glob\.glob|math\..+|numpy\.(ceil|floor|prod|shape)")
 
 
 class Split:
@@ -37,7 +33,7 @@ class Split:
         self.after = [s for step in spine[::-1] for s in block_of(step)[block_of(step).index(step) + 1 :]]
         self.takes_scope = self._can_take_scope()
         self._check_flow()
-        self.kept = self._still_needed()
+        self.kept, self.shared = self._still_needed()
 
     @property
     def roots(self) -> list[ast.AST]:
@@ -92,56 +88,44 @@ class Split:
                     why = "This would move into the scope below it and get another name. Move it out of the function."
                     raise Blocked("renamed-by-scope", call, why)
 
-    def _still_needed(self) -> list[ast.stmt]:
-        """The statements before the cut whose values the rest reads. Both functions run them."""
-        kept: list[ast.stmt] = []
-        while needed := [pair for pair in self._bindings() if pair[0] not in kept and self._is_read(pair[1], kept)]:
-            statement, target = needed[0]
-            if not self._can_repeat(statement):
-                binding = binding_at(target)
-                why = (
-                    f"The code after the iterator needs `{binding.name if binding else ''}` too, and computing it "
-                    "twice might differ. Compute it in the caller and pass it in."
-                )
-                raise Blocked("shared-value", statement, why)
-            kept.append(statement)
-        return kept
+    def _still_needed(self) -> tuple[list[ast.stmt], list[str]]:
+        """What the rest reads of the part that moves: the constants to repeat, and the names to hand back."""
+        own, dataset = scope(self.function), self.handover.dataset
+        needed: dict[str, ast.stmt] = {}
+        for statement in self.before:
+            for binding in (own.binding_at[node] for node in walk(statement) if node in own.binding_at):
+                reads = [read for read in reads_of(binding.node) if not self._is_moved(read)]
+                early = [read for read in reads if any(is_within(read, i) for w in self.scopes for i in w.items)]
+                late = [read for read in reads if read not in early]
+                is_constant = _is_constant(statement) and len(own.bindings[binding.name]) == 1
+                if (early and not self.takes_scope and not is_constant) or any(map(may_be_unbound, late)):
+                    why = f"`{binding.name}` is needed on both sides of the iterator, and cannot be handed over."
+                    raise Blocked("shared-value", statement, f"{why} Compute it in the caller and pass it in.")
+                if (late or (early and not self.takes_scope)) and binding.name != getattr(dataset, "id", None):
+                    needed[binding.name] = statement
+        constants = {name: s for name, s in needed.items() if _is_constant(s) and len(own.bindings[name]) == 1}
+        return list(constants.values()), [name for name in needed if name not in constants]
 
-    def _bindings(self) -> list[tuple[ast.stmt, ast.AST]]:
-        own = scope(self.function).binding_at
-        dataset = self.handover.dataset
-        # The wrapper binds the dataset's name again.
-        handed = [binding.node for binding in reaching(dataset)] if isinstance(dataset, ast.Name) else []
-        return [(s, node) for s in self.before for node in walk(s) if node in own and node not in handed]
+    def edits(self, name: str, builder: str | None, respellings: list[Edit]) -> list[Edit]:
+        """The new functions. `respellings` are applied wherever their code ends up.
 
-    def _is_read(self, target: ast.AST, kept: list[ast.stmt]) -> bool:
-        headers = [item for block in self.scopes for item in block.items] * self.takes_scope
-        reads = [read for read in reads_of(target) if not any(is_within(read, item) for item in headers)]
-        return any(not self._is_moved(read) or any(is_within(read, s) for s in kept) for read in reads)
-
-    def _can_repeat(self, statement: ast.stmt) -> bool:
-        if not isinstance(statement, ast.Assign) or not all(map(_is_pure, find(statement, ast.Call))):
-            return False
-        names = {parameter.arg for parameter in parameters(self.function)}
-        targets = [node for node in walk(statement) if isinstance(getattr(node, "ctx", None), ast.Store)]
-        if not all(isinstance(t, ast.Tuple) or (isinstance(t, ast.Name) and t.id not in names) for t in targets):
-            return False
-        # Nothing that moves away may change what it reads or makes.
-        involved = {node.id for node in find(statement, ast.Name) if not call_of(node)}
-        others = [node for s in self.before if s is not statement for node in find(s, ast.Name) if node.id in involved]
-        read = {node.attr for node in find(statement, ast.Attribute)}
-        return not any(_may_change(node, read) for node in others)
-
-    def edits(self, name: str, respellings: list[Edit]) -> list[Edit]:
-        """The two functions. `respellings` are applied wherever their code ends up."""
+        With `shared` values, both the sibling and the wrapper call `builder`, which returns them too.
+        """
         whole = lines_of(self.function)
         own = _inside(whole, respellings)
         at = lines_of(self.function, comments=True).start
         gap = "\n" * (1 if isinstance(parent(self.function), ast.ClassDef) else 2)
-        sibling = Edit(whole.path, at, at, self._header(name, own) + self._sibling_body(own) + gap)
-        return [sibling, *self._wrapper(name, own), *(edit for edit in respellings if edit not in own)]
+        indent = indent_of(self.function.body[0])
+        text = self._header(name, own) + f'{indent}"""The tf.data.Dataset that {self.function.name}() reads."""\n'
+        if builder:
+            text += formatted([f"return {self._call(builder)}[0]"], self.function, indent)
+            text = self._header(builder, own) + self._moved_body(own) + gap + text
+        else:
+            text += self._moved_body(own)
+        elsewhere = [edit for edit in respellings if edit not in own]
+        return [Edit(whole.path, at, at, text + gap), *self._wrapper(builder or name, own), *elsewhere]
 
-    def _sibling_body(self, edits: list[Edit]) -> str:
+    def _moved_body(self, edits: list[Edit]) -> str:
         dataset, indent = self.handover.dataset, indent_of(self.function.body[0])
         if self.takes_scope:
             where = self._stretch(self.scopes[0])[1]
@@ -150,13 +134,13 @@ class Split:
         else:
             moved = "".join(self._moved_block(step, edits, indent) for step in (*self.scopes, self.cut))
         result = self._text(span(dataset), edits)
-        result = f"({result})" if "\n" in result else result
+        result = ", ".join([f"({result})" if "\n" in result else result, *self.shared])
         return f"{moved.rstrip()}\n{indent}return {result}\n".lstrip("\n")
 
     def _wrapper(self, name: str, respellings: list[Edit]) -> list[Edit]:
         dataset, indent = self.handover.dataset, indent_of(self.function.body[0])
         variable = dataset.id if isinstance(dataset, ast.Name) else fresh_name(self.cut, "dataset", "batches")
-        call = f"{variable} = {self._call(name)}"
+        call = f"{', '.join([variable, *self.shared])} = {self._call(name)}"
         leaving = [span(dataset), *(self._stretch(step)[1] for step in (*self.scopes, self.cut))]
         edits = [edit for edit in respellings if not any(_inside(where, [edit]) for where in leaving)]
         edits.append(replace(dataset, variable))
@@ -203,8 +187,7 @@ class Split:
         # Parameters that were lined up with the bracket stay so.
         aligned = "\n" + " " * (len(indent) + opening - start + 1)
         signature = signature.replace(aligned, aligned + " " * (len(name) - len(function.name)))
-        docstring = f'{indent_of(function.body[0])}"""The tf.data.Dataset that {function.name}() reads."""\n'
-        return "".join(f"{indent}@{code(d)}\n" for d in decorators) + f"{indent}def {name}{signature}:\n{docstring}"
+        return "".join(f"{indent}@{code(d)}\n" for d in decorators) + f"{indent}def {name}{signature}:\n"
 
     def _call(self, name: str) -> str:
         spec, home = self.function.args, parent(self.function)
@@ -221,21 +204,8 @@ def _inside(where: Span, edits: list[Edit]) -> list[Edit]:
     return [edit for edit in edits if edit.path == where.path and where.start <= edit.start < where.end]
 
 
-def _is_pure(call: ast.Call) -> bool:
-    return is_builtin(call.func, *_PURE_BUILTINS) or bool(_PURE_FUNCTIONS.fullmatch(called(call) or ""))
-
-
-def _may_change(name: ast.Name, attributes_read: set[str]) -> bool:
-    """Whether this mention may change the object, or let other code change it."""
-    above = parent(name)
-    if isinstance(above, ast.Attribute):
-        if call := call_of(above):
-            return called(call) is None
-        return not isinstance(above.ctx, ast.Load) and above.attr in attributes_read
-    if isinstance(above, ast.Subscript):
-        return above.value is name and not isinstance(above.ctx, ast.Load)
-    taker = parent(above) if isinstance(above, ast.keyword) else above
-    if isinstance(taker, ast.Call) and taker.func is not name:
-        is_tensorflow = (called(taker) or "").startswith("tf.") or (is_dataset(taker) and not callees(taker))
-        return not (is_tensorflow or _is_pure(taker) or is_builtin(taker.func, "print"))
-    return isinstance(above, ast.AugAssign | ast.Assign)
+def _is_constant(statement: ast.stmt) -> bool:
+    """`name = 32`, or arithmetic on such literals."""
+    if not isinstance(statement, ast.Assign) or not all(isinstance(target, ast.Name) for target in statement.targets):
+        return False
+    return all(isinstance(node, ast.Constant | ast.BinOp | ast.UnaryOp) for node in walk(statement.value))
