@@ -50,7 +50,9 @@ SHAPES = {
         FLAGS = tf.app.flags.FLAGS
         def inputs(sizes):
             rank = 1
-            size = sizes.pop() * rank + len([FLAGS.is_parsed][:0])
+            if not sizes:
+                sizes = FLAGS.sizes
+            size = sizes.pop() * rank
             with tf.name_scope("input"):
                 data = NUMBERS.map(tf.to_float).batch(size)
                 return ITERATE(data).get_next(), size, rank
@@ -203,6 +205,18 @@ for name, shared in {eager.UNCHANGED_PARAMETERS!r}.items():
 def test_advice(steps, expected):
     [finding] = migrated(source(f"def f(n):\n    return ITERATE(NUMBERS.{steps}).get_next()\n"), RULE).findings
     assert expected in " ".join(finding.fix.notes)
+
+
+def test_a_zip_of_endless_datasets_is_endless():
+    code = "def f():\n    a = NUMBERS.repeat()\n    return ITERATE(tf.data.Dataset.zip((a, a))).get_next()\n"
+    assert "The dataset is endless." in migrated(source(code), RULE).findings[0].fix.notes[1]
+
+
+def test_standardization_differs_under_any_name(tf1, tf2):
+    program = HEAD + "print(tf.compat.v1.image.per_image_standardization(tf.ones([2, 2, 1], 'uint8')).dtype.name)"
+    assert (tf1.output(program), tf2.output(program)) == ("uint8\n", "float32\n")
+    code = "def f():\n    return ITERATE(NUMBERS.map(tf.image.per_image_standardization)).get_next()\n"
+    assert "gives floats" in migrated(source(code), RULE).findings[0].fix.notes[-1]
 
 
 def test_a_name_of_both_versions_is_respelled_only_on_evidence():

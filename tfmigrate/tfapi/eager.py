@@ -33,3 +33,9 @@ ONE_ARGUMENT = frozenset({"device", "name_scope", "ones_like", "zeros_like"})
 
 DATASET_PROPERTIES = frozenset({"output_shapes", "output_types", "output_classes"})
 """A Dataset of TensorFlow 2 lacks these. compat.v1 has `data.get_output_shapes(dataset)` and so on."""
+
+CAUTIONS = {
+    "image.per_image_standardization": "For an image of integers, per_image_standardization gave integers on 1.15 and "
+    "gives floats on TensorFlow 2, under any name.",
+}
+"""Differences that no spelling avoids."""

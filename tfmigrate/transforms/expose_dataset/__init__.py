@@ -129,7 +129,9 @@ def _returns_something(function: Function) -> bool:
 
 
 def _returns_dataset(function: Function) -> bool:
-    results = [value.elts[0] if isinstance(value, ast.Tuple) and value.elts else value for value in returned_values(function)]
+    results = [
+        value.elts[0] if isinstance(value, ast.Tuple) and value.elts else value for value in returned_values(function)
+    ]
     return any(map(may_be_dataset, results))
 
 
@@ -192,6 +194,7 @@ def _free_name(function: ast.FunctionDef, wish: str) -> str:
 
 
 def _fix(edits: list[Edit], spelling: Respelling, notes: list[str]) -> Fix:
+    notes = [*notes, *sorted(spelling.cautions)]
     if spelling.assumed:
         names = ", ".join(sorted(set(spelling.assumed)))
         notes = [*notes, f"Assumes that the code was written for TensorFlow 1's {names}."]

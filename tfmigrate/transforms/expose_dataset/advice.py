@@ -19,8 +19,7 @@ _COMBINERS = ("zip", "sample_from_datasets", "choose_from_datasets", "from_gener
 
 def advice(dataset: ast.expr) -> Iterator[str]:
     ways = chains(dataset)
-    lengths = {_length(chain) for chain in ways}
-    length = lengths.pop() if len(lengths) == 1 else "Whether the dataset is endless depends on the branch taken."
+    length = _agreed(ways)
     batchers = [step for chain in ways for step in chain.steps if step_name(step) in BATCHERS]
     sizes = {code(given) for step in batchers if (given := argument(step, 0, "batch_size"))}
     size = sizes.pop() if len(sizes) == 1 else "batch size"
@@ -38,7 +37,12 @@ def _is_unbatched(chain: Chain) -> bool:
     return not any("batch" in name or name in (*_COMBINERS, "apply") for name in names)
 
 
-def _length(chain: Chain) -> str:
+def _agreed(ways: list[Chain], zipping: frozenset[ast.AST] = frozenset()) -> str:
+    lengths = {_length(chain, zipping) for chain in ways}
+    return lengths.pop() if len(lengths) == 1 else "Whether the dataset is endless depends on its inputs and branches."
+
+
+def _length(chain: Chain, zipping: frozenset[ast.AST]) -> str:
     for step in reversed(chain.steps):
         if step_name(step) == "take":
             return "The dataset is finite."
@@ -48,6 +52,9 @@ def _length(chain: Chain) -> str:
                 return "The dataset is endless."
             if not isinstance(count, ast.Constant):
                 return f"The dataset is endless when `{code(count)}` is None."
+    parts = next(iter(getattr(chain.start, "args", ())), None) if chain.has_source else None
+    if step_name(chain.start) in _COMBINERS and isinstance(parts, ast.Tuple | ast.List) and parts not in zipping:
+        return _agreed([way for part in parts.elts for way in chains(part)], zipping | {parts})
     if not chain.has_source or step_name(chain.start) in _COMBINERS:
         return "The dataset is endless if its source is."
     return "The dataset is finite."

@@ -12,7 +12,7 @@ from tfmigrate.analysis.datasets import is_dataset
 from tfmigrate.analysis.execution_mode import program_of
 from tfmigrate.analysis.flow import reaching
 from tfmigrate.analysis.imports import imported_name
-from tfmigrate.analysis.names import imported_as, qualified
+from tfmigrate.analysis.names import imported_as, meanings, qualified
 from tfmigrate.analysis.programs import loaded_modules, main_guard
 from tfmigrate.analysis.project import code, module_of, span
 from tfmigrate.analysis.scopes import scope
@@ -31,6 +31,7 @@ class Respelling:
     edits: list[Edit] = field(default_factory=list)
     assumed: list[str] = field(default_factory=list)
     """Names that keep their TensorFlow 1 meaning, though nothing shows that the code was written for it."""
+    cautions: set[str] = field(default_factory=set)
 
 
 def reached_from(roots: Iterable[ast.AST]) -> list[ast.AST]:
@@ -60,6 +61,7 @@ def respelling(reached: list[ast.AST]) -> Respelling:
         for use in uses:
             if use.node in nodes:
                 _require_eager(use)
+                result.cautions.update(filter(None, [eager.CAUTIONS.get(use.path)]))
                 result.edits += _respelled(use, result)
         # Importing the file must work too. A script that runs its graph then is beyond help.
         if not any(map(_needs_graph, on_import)):
@@ -107,9 +109,9 @@ def _respelled(use: Use, result: Respelling) -> Iterator[Edit]:
 
 def _is_respelled_alias(use: Use) -> bool:
     """`FLAGS.size` needs nothing once `FLAGS = tf.app.flags.FLAGS` is respelled."""
-    name = next(filter(None, map(qualified, use.chain)), "")
+    name = next(m for link in use.chain for m in meanings(link) if isinstance(m, str) and is_tensorflow(m))
     imports = [imported_name(b.node) for b in reaching(use.root) if isinstance(b.node, ast.alias)]
-    return versions.fate(name.removeprefix("tf.")) == "v1" and not any(map(is_tensorflow, imports))
+    return versions.fate(name.removeprefix("tensorflow.")) == "v1" and not any(map(is_tensorflow, imports))
 
 
 def _means_the_same(path: str, call: ast.Call | None) -> bool:
