@@ -84,6 +84,10 @@ def test_left_alone(source):
     ("cause", "source"),
     [
         ("no-place", program("while True:\n    writer.add_summary(sess.run(point, feed))", WRITER)),
+        (
+            "no-place",
+            program("def fit():\n    for i in range(9):\n        writer.add_summary(i)\n        return", WRITER),
+        ),
         ("not-ready", program("if w:\n    writer = tf.summary.FileWriter('logs')\n" + LOOP)),
     ],
 )

@@ -51,6 +51,19 @@ def test_repaired(tf1, shape):
     assert len(result.findings) == 1
 
 
+def test_each_session_gets_its_own(tf1):
+    body = """
+with tf.Session() as sess:
+    tf.global_variables_initializer().run()
+    path = tf.train.Saver().save(sess, "./model")
+    print(update.eval({x: [1, 1]}))
+with tf.Session() as sess:
+    tf.train.Saver().restore(sess, path)
+    print(sess.run(update, {x: [3, 3]}))
+"""
+    assert tf1.output(migrated(HEADER + METRIC + body, RULE).files) == "1.0\n3.0\n"
+
+
 @pytest.mark.parametrize(
     "source",
     [
@@ -72,6 +85,7 @@ def test_left_alone(source):
     [
         ("built-in-loop", program("for i in range(2):\n    _, update = tf.metrics.mean(x)\n    sess.run(update)")),
         ("graph-finalized", program(METRIC + USE).replace("sess = ", "tf.get_default_graph().finalize()\nsess = ")),
+        ("no-place", program(METRIC + USE + "_, other = tf.metrics.mean(x)\nsess.run(other, feed)")),
         ("metric-pair", HEADER + "mean = tf.metrics.mean(x)\ntf.summary.scalar('mean', mean)\n"),
         ("metric-pair", HEADER + "error = 1 - tf.metrics.accuracy(x, x)\n"),
     ],

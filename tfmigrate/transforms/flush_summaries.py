@@ -194,8 +194,8 @@ def _end(call: ast.Call, write: _Write, maker: ast.Call, depth: int = 0) -> tupl
             break
         if isinstance(above, Loop) or (isinstance(above, ast.Try) and isinstance(statement, Loop)):
             statement = above
-    if isinstance(statement, ast.Return) or _never_ends(statement):
-        why = "Control does not go on after this. Call `flush()` on the writer in a `finally` clause around it."
+    if find(statement, ast.Return, into_functions=False) or _never_ends(statement):
+        why = "Control may not go on after this. Call `flush()` on the writer in a `finally` clause around it."
         raise Blocked("no-place", statement, why)
     if not _is_bound(write.writer, statement):
         raise Blocked("not-ready", maker, "The writer may not exist after the loop. Flush it where it does.")

@@ -19,7 +19,16 @@ from tfmigrate.analysis.names import called, calls_to
 from tfmigrate.analysis.programs import calls_at_import, loaded_modules
 from tfmigrate.analysis.project import Module, code, module_of, remembered, span
 from tfmigrate.analysis.scopes import scope_around
-from tfmigrate.analysis.sessions import as_run, finalizers, is_monitored, is_session, makers, runs_in
+from tfmigrate.analysis.sessions import (
+    as_run,
+    contexts_around,
+    finalizers,
+    is_monitored,
+    is_session,
+    makers,
+    run_fetching,
+    runs_in,
+)
 from tfmigrate.analysis.tensors import trace
 from tfmigrate.analysis.tree import (
     ancestors,
@@ -68,6 +77,7 @@ def check(module: Module) -> Iterator[Diagnostic]:
             continue
         message = f"`{code(creations[0].func)}` makes local variables, which nothing initialises."
         try:
+            _require_all_built(creations, uses)
             after = _place(start, creations, uses[0], [other for other in starts if _same_session(other, start)])
             if after in places:
                 continue
@@ -109,7 +119,15 @@ def _has_locals(tree: ast.Module) -> bool:
 
 def _same_session(one: _Start, other: _Start) -> bool:
     same = (one.session and makers(one.session)) == (other.session and makers(other.session))
-    return scope_around(one.call) is scope_around(other.call) and (same or None in (one.session, other.session))
+    is_near = scope_around(one.call) is scope_around(other.call) and _session_block(one.call) is _session_block(
+        other.call
+    )
+    return is_near and (same or None in (one.session, other.session))
+
+
+def _session_block(node: ast.AST) -> ast.AST | None:
+    """The `with` statement that opens a session around the node, and closes it."""
+    return next((parent(item) for item in contexts_around(node) if called(item.context_expr) in graphs.SESSIONS), None)
 
 
 def _makes_locals(call: ast.Call) -> bool:
@@ -155,14 +173,13 @@ def _shares(session: ast.expr, start: _Start) -> bool:
 
 def _can_follow(start: _Start, statement: ast.stmt) -> bool:
     """Not in the other branch of an `if`, nor after the `with` block that closes the session."""
-    for above in ancestors(start.call):
-        if isinstance(above, ast.If) and any(is_within(statement, other) for other in above.orelse):
-            return not any(is_within(start.call, other) for other in above.body)
-        if isinstance(above, ast.With) and any(is_session(item.context_expr) for item in above.items):
-            opened = any(called(item.context_expr) in graphs.SESSIONS for item in above.items)
-            if opened and not is_within(statement, above):
-                return False
-    return True
+    if (block := _session_block(start.call)) and not is_within(statement, block):
+        return False
+    branches = (above for above in ancestors(start.call) if isinstance(above, ast.If))
+    return not any(
+        any(is_within(start.call, s) for s in branch.body) and any(is_within(statement, s) for s in branch.orelse)
+        for branch in branches
+    )
 
 
 def _has_own_handling(module: Module) -> bool:
@@ -183,6 +200,8 @@ def _is_handled(start: _Start, creations: list[ast.Call], use: ast.AST) -> bool:
         if any(trace(a.value).nodes & {*creations} for a in module.attributes_named("initializer")):
             return True
         for call in calls_to(module, *graphs.LOCAL_INITIALIZERS):
+            if run_fetching(call) and _session_block(call) not in (None, _session_block(start.call)):
+                continue
             if not isinstance(parent(call), ast.Expr) and not _is_too_early(call, creations, use):
                 return True
     return False
@@ -198,6 +217,15 @@ def _is_too_early(initializer: ast.Call, creations: list[ast.Call], use: ast.AST
     needed = {node for call in calls_during(use) if (run := as_run(call)) for node in trace(run.fetch).nodes}
     missed = [c for c in creations if may_run_during(c, later) and (c in needed or not is_metric(called(c) or ""))]
     return bool(missed) and not any(may_run_during(c, [s]) for c in missed for s in statements if s not in later)
+
+
+def _require_all_built(creations: list[ast.Call], uses: list[ast.AST]) -> None:
+    """One initializer cannot serve a metric that is built after another has begun to count."""
+    for creation in creations:
+        if scope_around(creation) is scope_around(uses[0]) and position(uses[0]) < position(creation) < position(
+            uses[-1]
+        ):
+            raise Blocked("no-place", creation, "This is built after another metric is in use. Build them all first.")
 
 
 def _place(start: _Start, creations: list[ast.Call], use: ast.AST, starts: list[_Start]) -> ast.stmt:
