@@ -10,8 +10,8 @@ from tfmigrate.analysis.names import called
 from tfmigrate.analysis.paths import always_precedes, end_of
 from tfmigrate.analysis.project import code
 from tfmigrate.analysis.scopes import all_bindings, owner, scope_around
-from tfmigrate.analysis.tree import ancestors, dotted, find, last_name, parent, position, statement_of, walk
-from tfmigrate.analysis.values import callees
+from tfmigrate.analysis.tree import Function, ancestors, dotted, find, last_name, parent, position, statement_of, walk
+from tfmigrate.analysis.values import callees, origins
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.tfapi.effects import Effect, function_effects
 from tfmigrate.transforms.queue_pipeline.captures import (
@@ -275,7 +275,7 @@ class Stretch:
         captured += [(node, node) for node in (*own, *outside_reads(self.conduct.functions))]
         built_here = set(self.conduct.nodes)
         for read, source in sorted(captured, key=lambda pair: position(pair[0])):
-            if _is_only_measured(read):
+            if _is_only_measured(read) or all(isinstance(origin, Function) for origin in origins(source) or [read]):
                 continue
             for trait, maker in traits(source).items():
                 if trait is Trait.TABLE:

@@ -27,6 +27,7 @@ from tfmigrate.editing.statements import Blocked
 from tfmigrate.tfapi.queues import BATCHERS
 from tfmigrate.transforms.queue_pipeline.batchers import Batching, example_arguments
 from tfmigrate.transforms.queue_pipeline.calls import queue_call
+from tfmigrate.transforms.queue_pipeline.captures import conduct_of
 from tfmigrate.transforms.queue_pipeline.entries import NESTED, dataset_name, open_stream
 from tfmigrate.transforms.queue_pipeline.handles import SHARED
 from tfmigrate.transforms.queue_pipeline.interfaces import TEE_NOTE, Interfaces
@@ -153,8 +154,10 @@ class Walker:
             self.job.draft.note(TEE_NOTE, safe=False)
         if not stream.is_fetchable:
             lines = settle(self.job, stream, stream.reads_from(place), place)
-            if stream.deferred:
-                self.job.draft.note("The per-example code is built twice, once for each iterator.", safe=False)
+            if conduct_of(stream.deferred).prints:
+                self.job.draft.note(
+                    "The per-example code is built once for each iterator, and prints twice.", safe=False
+                )
             place.write(self.job, lines + fetch_lines(self.job, stream, place, "example_iterator"))
 
     def _merged(self, streams: list[Stream], statement: ast.stmt) -> Stream:
