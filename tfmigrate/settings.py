@@ -6,10 +6,10 @@ import os
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from tfmigrate.errors import UsageError
+from tfmigrate.source.ignoring import folders_above
 from tfmigrate.transforms.catalog import Rule, choose_rules, rule_named
 
 _RULE_KEYS = ("select", "extend-select", "ignore")
@@ -49,20 +49,20 @@ def load_settings(
 
 def _nearest_table(paths: Sequence[str]) -> dict[str, Any]:
     """The first table on the way from the folder that holds all the paths up to the repository's root."""
-    start = Path(os.path.commonpath([os.path.abspath(path) for path in paths]))
-    for folder in (start, *start.parents):
-        file = folder / "pyproject.toml"
+    for folder in folders_above(os.path.commonpath([os.path.abspath(path) for path in paths])):
+        file = os.path.join(folder, "pyproject.toml")
         if os.path.isfile(file) and (table := _read_table(file)) is not None:
             return table
-        if os.path.exists(folder / ".git"):
+        if os.path.exists(os.path.join(folder, ".git")):
             break
     return {}
 
 
-def _read_table(file: Path) -> dict[str, Any] | None:
+def _read_table(file: str) -> dict[str, Any] | None:
     name = os.path.relpath(file)
     try:
-        data = file.read_bytes()
+        with open(file, "rb") as stream:
+            data = stream.read()
         if b"tfmigrate" not in data:
             return None
         if sys.version_info >= (3, 11):

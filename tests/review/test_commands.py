@@ -169,7 +169,10 @@ def test_rules_explain_and_version(repo):
 
 @pytest.mark.parametrize(
     ("arguments", "unneeded"),
-    [(["--help"], ["tfmigrate.api", "libcst"]), (["run", "a.py"], ["libcst", "fissix", "multiprocessing", "tomllib"])],
+    [
+        (["--help"], ["tfmigrate.api", "libcst"]),
+        (["run", "a.py"], ["libcst", "fissix", "multiprocessing", "tomllib", "json"]),
+    ],
 )
 def test_a_quick_command_imports_little(repo, arguments, unneeded):
     repo.write({"a.py": "x = 1\n"})

@@ -24,14 +24,18 @@ def run(paths: tuple[str, ...], dry_run: bool, interactive: bool, output_format:
     Exits with 0 when done, and with 2 if a file could not be read, parsed or written.
     """
     from tfmigrate.cli import output
-    from tfmigrate.cli.interactive import Reviewer
     from tfmigrate.reporting.report import Report
 
     if interactive and STDIN in paths:
         raise click.UsageError(
             "--interactive reads its answers from standard input, so the source cannot come from there."
         )
-    plan = plan_for(paths, Reviewer().accepts if interactive else None, **options)
+    accept = None
+    if interactive:
+        from tfmigrate.cli.interactive import Reviewer
+
+        accept = Reviewer().accepts
+    plan = plan_for(paths, accept, **options)
     unwritten = () if dry_run or STDIN in paths else tuple(plan._write())
     report = Report(plan._without({error.path for error in unwritten}), "dry-run" if dry_run else "run", unwritten)
     if dry_run and output_format == "text":

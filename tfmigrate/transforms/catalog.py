@@ -7,7 +7,6 @@ import importlib.util
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tfmigrate.errors import UsageError
@@ -38,6 +37,8 @@ class Rule:
         return list(importlib.import_module(self.module_name).check(module))
 
     def page(self) -> str:
+        from pathlib import Path
+
         package = Path(__file__).parents[1]
         folder = package / "pages" if (package / "pages").is_dir() else package.parent / "docs" / "rules"
         return (folder / f"{self.name}.md").read_text(encoding="utf-8")
