@@ -110,7 +110,7 @@ SHAPES = {
                 self.first = self.load(1)
             def load(self, size):
                 data = NUMBERS.map(tf.to_float).batch(size)
-                return tf.to_float(tf.data.make_one_shot_iterator(data).get_next())
+                return tf.to_float(data.make_one_shot_iterator().get_next())
         """,
         "Loader().load(2)",
         "Loader().load_dataset(2)",

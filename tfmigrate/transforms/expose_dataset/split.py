@@ -201,7 +201,8 @@ class Split:
 
 
 def _inside(where: Span, edits: list[Edit]) -> list[Edit]:
-    return [edit for edit in edits if edit.path == where.path and where.start <= edit.start < where.end]
+    """Not an insertion at the very start, which opens a call around it."""
+    return [e for e in edits if e.path == where.path and where.start <= e.start < where.end and e.end > where.start]
 
 
 def _is_constant(statement: ast.stmt) -> bool:
