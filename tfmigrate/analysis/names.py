@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from tfmigrate.analysis.flow import assigned_value, reaching
 from tfmigrate.analysis.imports import find_files, imported_name, source_name
-from tfmigrate.analysis.project import Module, module_of, remembered
+from tfmigrate.analysis.project import Module, local_fact, module_of, remembered
 from tfmigrate.analysis.scopes import Binding, all_bindings, scope
 from tfmigrate.analysis.tree import dotted, parent
 from tfmigrate.tfapi.spellings import canonical, is_exported_by
@@ -30,6 +30,7 @@ def imported_as(node: ast.AST) -> str | None:
     return found[0] if len(found) == 1 and isinstance(found[0], str) else None
 
 
+@remembered
 def qualified(node: ast.AST) -> str | None:
     """The one outside thing that `node` names: "numpy.load", or "tf.train.batch" however TensorFlow is spelled."""
     names = {canonical(meaning) if isinstance(meaning, str) else None for meaning in meanings(node)}
@@ -48,7 +49,7 @@ def calls_to(module: Module, *names: str) -> list[ast.Call]:
     return sorted(calls, key=lambda call: (call.lineno, call.col_offset))
 
 
-@remembered
+@local_fact
 def renamed(tree: ast.Module) -> set[str]:
     """Names that may stand for an outside function of another name."""
     module = module_of(tree)

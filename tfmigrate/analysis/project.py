@@ -20,7 +20,7 @@ from tfmigrate.source.syntax import parse
 
 Answer = TypeVar("Answer")
 
-_PARSED_BYTES_KEPT = 1_000_000  # A tree takes about a hundred times the memory of its text.
+_PARSED_BYTES_KEPT = 1_200_000  # A tree takes about a hundred times the memory of its text.
 _NAME_LETTER = re.compile(rb"\w")
 _CHAINS = (ast.BinOp, ast.UnaryOp, ast.Attribute, ast.Call, ast.Subscript, ast.If, ast.IfExp, ast.Lambda)
 
@@ -52,6 +52,17 @@ class Module:
 
     def attributes_named(self, name: str) -> list[ast.Attribute]:
         return self._attributes_by_name.get(name, [])
+
+    def loads_named(self, name: str) -> list[ast.Name]:
+        return self._loads_by_name.get(name, [])
+
+    @functools.cached_property
+    def _loads_by_name(self) -> dict[str, list[ast.Name]]:
+        index = defaultdict(list)
+        for name in self.nodes(ast.Name):
+            if isinstance(name.ctx, ast.Load):
+                index[name.id].append(name)
+        return index
 
     @functools.cached_property
     def _calls_by_name(self) -> dict[str | None, list[ast.Call]]:

@@ -74,7 +74,10 @@ def ancestors(node: ast.AST) -> Iterator[ast.AST]:
 
 
 def is_within(node: ast.AST, container: ast.AST) -> bool:
-    return node is container or container in ancestors(node)
+    above: Any = node
+    while above is not container and above is not None:
+        above = above.parent
+    return above is not None
 
 
 def statement_of(node: ast.AST) -> ast.stmt:

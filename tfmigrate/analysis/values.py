@@ -15,7 +15,7 @@ from tfmigrate.analysis.arguments import default_of, has_unpacking, is_method
 from tfmigrate.analysis.flow import assigned_value, reads_of
 from tfmigrate.analysis.imports import related_files
 from tfmigrate.analysis.names import meanings, qualified
-from tfmigrate.analysis.project import Module, module_of, remembered
+from tfmigrate.analysis.project import Module, local_fact, module_of, remembered
 from tfmigrate.analysis.scopes import is_builtin, scope
 from tfmigrate.analysis.tree import (
     Function,
@@ -206,6 +206,7 @@ def _is_abstract(function: ast.AST) -> bool:
     return not returned_values(function) and (is_marked or isinstance(function.body[-1], ast.Raise))
 
 
+@local_fact
 def _returns_plainly(function: Function) -> bool:
     decorators = {last_name(decorator) for decorator in getattr(function, "decorator_list", ())}
     yields = any(isinstance(node, ast.Yield | ast.YieldFrom) for node in walk(function, into_functions=False))
@@ -257,6 +258,7 @@ def _members(kinds: list[ast.ClassDef], name: str) -> list[ast.AST]:
     return found
 
 
+@remembered
 def _is_on_self(attribute: ast.Attribute) -> bool:
     holders = [
         meaning[0].node for meaning in meanings(attribute.value) if not isinstance(meaning, str) and not meaning[1]
@@ -300,7 +302,7 @@ def _references(function: ast.AST) -> list[ast.AST]:
     found = [function] * broken
     for module in modules_that_see(function, function.name):
         names = {function.name} | {a.asname for a in module.nodes(ast.alias) if a.name == function.name and a.asname}
-        loads = [name for name in module.nodes(ast.Name) if name.id in names and isinstance(name.ctx, ast.Load)]
+        loads = [load for name in sorted(names) for load in module.loads_named(name)]
         found += [node for node in (*loads, *module.attributes_named(function.name)) if function in stores(node)]
     return found
 

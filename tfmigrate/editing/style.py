@@ -10,7 +10,7 @@ from collections import Counter
 from typing import cast
 
 from tfmigrate.analysis.names import meanings_of_name
-from tfmigrate.analysis.project import module_of, remembered, span
+from tfmigrate.analysis.project import local_fact, module_of, span
 from tfmigrate.analysis.scopes import all_bindings, scope, scope_around, scopes_under
 from tfmigrate.analysis.tree import Comprehension, position, statement_of
 from tfmigrate.editing.fix import Edit
@@ -24,7 +24,7 @@ def indent_of(node: ast.AST) -> str:
     return line[: len(line) - len(line.lstrip())].rpartition("\f")[2]
 
 
-@remembered
+@local_fact
 def _indent_unit(tree: ast.Module) -> str:
     module = module_of(tree)
     headers = [node for kind in (ast.FunctionDef, ast.With, ast.For, ast.If) for node in module.nodes(kind)[:20]]
@@ -37,7 +37,7 @@ def indent_unit(node: ast.AST) -> str:
     return _indent_unit(module_of(node).tree)
 
 
-@remembered
+@local_fact
 def _habits(tree: ast.Module) -> tuple[str, int]:
     text = module_of(tree).text
     widths = sorted(len(line.expandtabs(4)) for line in text.split("\n"))
@@ -80,7 +80,7 @@ def fresh_name(at: ast.AST, *wishes: str, reserved: set[str] | None = None) -> s
     return name
 
 
-@remembered
+@local_fact
 def _spellings_under(node: ast.AST) -> set[str]:
     inner = scopes_under(scope(node))  # type: ignore[arg-type]
     read_from_outside = {name for s in inner[1:] for name in s.loads if not s.owns(name)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 
 COMPANION_LIBRARIES = frozenset(
@@ -32,6 +33,7 @@ _STAR_EXPORTS = {
 }
 
 
+@functools.lru_cache(maxsize=10_000)
 def canonical(name: str) -> str:
     """ "tf.train.batch" for "tensorflow.compat.v1.train.batch". Other libraries' names stay as they are."""
     if name != "tensorflow" and not name.startswith("tensorflow."):

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import importlib.util
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from tfmigrate.errors import UsageError
@@ -31,7 +33,7 @@ class Rule:
         return f"tfmigrate.transforms.{self.name.replace('-', '_')}"
 
     def concerns(self, data: bytes) -> bool:
-        return all(re.search(trigger, data) for trigger in self.triggers)
+        return all(any(pattern.search(data) for pattern in _alternatives(trigger)) for trigger in self.triggers)
 
     def check(self, module: Module) -> list[Diagnostic]:
         return list(importlib.import_module(self.module_name).check(module))
@@ -42,6 +44,17 @@ class Rule:
         package = Path(__file__).parents[1]
         folder = package / "pages" if (package / "pages").is_dir() else package.parent / "docs" / "rules"
         return (folder / f"{self.name}.md").read_text(encoding="utf-8")
+
+
+@functools.cache
+def _alternatives(trigger: bytes) -> list[re.Pattern[bytes]]:
+    """`re` finds a pattern that starts with plain text many times faster than a choice of several."""
+    cuts, depth = [-1], 0
+    for token in re.finditer(rb"\\.|\[(?:\\.|[^\]\\])*\]|[()|]", trigger):
+        depth += (token[0] == b"(") - (token[0] == b")")
+        if token[0] == b"|" and not depth and not trigger.startswith(b"(?"):
+            cuts.append(token.start())
+    return [re.compile(trigger[start + 1 : end]) for start, end in pairwise([*cuts, len(trigger)])]
 
 
 RULES: tuple[Rule, ...] = (
@@ -71,12 +84,12 @@ RULES: tuple[Rule, ...] = (
     Rule(
         "hoist-op",
         "Builds other loop-invariant graph nodes once",
-        (rb"\.run\b|\.eval\b|Saver", rb"\b(for|while|self)\b"),
+        (rb"\.run\b(?<!app\.run)|\.eval\b|Saver", rb"for\b|while\b|self\b"),
     ),
     Rule(
         "merge-runs",
         "Combines separate sess.run and .eval() calls",
-        (rb"\.run\b|\.eval\b",),
+        (rb"(?s)\.(run|eval)\b(?<!app\.run).*\.(run|eval)\b(?<!app\.run)",),
     ),
     Rule(
         "init-local-variables",

@@ -17,7 +17,7 @@ from tfmigrate.analysis.execution import (
 from tfmigrate.analysis.flow import reaching, reads_of
 from tfmigrate.analysis.names import called, calls_to
 from tfmigrate.analysis.programs import calls_at_import, loaded_modules
-from tfmigrate.analysis.project import Module, code, module_of, remembered, span
+from tfmigrate.analysis.project import Module, code, module_of, span, summary
 from tfmigrate.analysis.scopes import scope_around
 from tfmigrate.analysis.sessions import (
     as_run,
@@ -54,6 +54,7 @@ _EPOCH_ARGUMENTS |= {"tf.train.input_producer": 2, "tf.train.limit_epochs": 1}
 _ALWAYS_LOCAL = ("tf.get_local_variable", "tf.train.match_filenames_once", "tf.io.match_filenames_once")
 _OWN_HANDLING = ("local_variables", "get_local_variables", "LOCAL_VARIABLES", "METRIC_VARIABLES")
 _OWN_HANDLING_CALLS = ("variables_initializer", "initialize_variables", "report_uninitialized_variables")
+_SIGNS_OF_LOCALS = ("metrics", "input_producer", "limit_epochs", "get_local_variable", "match_filenames_once")
 _KERAS_TOO = ("tf.metrics.mean_squared_error", "tf.metrics.mean_absolute_error")
 _TAKES_ONE_TENSOR = ("tf.summary.scalar", "tf.contrib.summary.scalar", "tf.reduce_mean", "tf.reduce_sum", "tf.cast")
 
@@ -89,7 +90,11 @@ def check(module: Module) -> Iterator[Diagnostic]:
 
 
 def _starts(module: Module) -> list[_Start]:
-    if not any(_has_locals(loaded.tree) for loaded in loaded_modules(module)):
+    if not module.calls_named("run", "restore"):
+        return []
+    loaded = sorted(module.project.imports.loaded_by([module.path]))
+    suspects = (other for word in _SIGNS_OF_LOCALS for other in module.project.modules_mentioning(word, loaded))
+    if not any(_has_locals(other.tree) for other in suspects):
         return []
     found = [_Start(run.call, run.session) for run in runs_in(module) if _is_initializer(run.fetch)]
     for call in module.calls_named("restore"):
@@ -110,11 +115,9 @@ def _is_initializer(fetch: ast.AST, depth: int = 0) -> bool:
     return False
 
 
-@remembered
+@summary
 def _has_locals(tree: ast.Module) -> bool:
-    module = module_of(tree)
-    words = ("metrics", "input_producer", "limit_epochs", "get_local_variable", "match_filenames_once")
-    return any(word in module.text for word in words) and any(map(_makes_locals, module.nodes(ast.Call)))
+    return any(map(_makes_locals, module_of(tree).nodes(ast.Call)))
 
 
 def _same_session(one: _Start, other: _Start) -> bool:

@@ -13,7 +13,7 @@ from tfmigrate.analysis.flow import reads_of
 from tfmigrate.analysis.imports import imported_files, related_modules
 from tfmigrate.analysis.names import called, calls_to, qualified
 from tfmigrate.analysis.programs import loaded_modules, main_guard
-from tfmigrate.analysis.project import Module, code, module_of, remembered, span
+from tfmigrate.analysis.project import Module, code, module_of, span, summary
 from tfmigrate.analysis.scopes import is_builtin
 from tfmigrate.analysis.tree import ancestors, call_of, function_of, loops_around, parent, position, statement_of
 from tfmigrate.analysis.values import callers, origins, stores
@@ -39,6 +39,8 @@ def check(module: Module) -> Iterator[Diagnostic]:
 
 def _may_have_queues(start: ast.Call) -> bool:
     module = module_of(start)
+    if _suspects(module.tree):
+        return True
     for related in loaded_modules(module) if _runs_only_as_script(start) else related_modules(module):
         if any(module.project.module(path) is None for path in imported_files(related.tree)):
             return True
@@ -63,7 +65,7 @@ def _runs_only_as_script(node: ast.AST, depth: int = 0) -> bool:
     )
 
 
-@remembered
+@summary
 def _suspects(tree: ast.Module) -> list[ast.AST]:
     """Code that adds a queue runner, or that is out of sight and may."""
     module = module_of(tree)

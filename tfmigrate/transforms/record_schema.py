@@ -14,7 +14,7 @@ from tfmigrate.analysis.flow import assigned_value, reaching, reads_of, sole_val
 from tfmigrate.analysis.mutation import is_changed_in_place
 from tfmigrate.analysis.names import called, calls_to
 from tfmigrate.analysis.op_results import Known, shape_given
-from tfmigrate.analysis.project import Module, module_of, span
+from tfmigrate.analysis.project import Module, local_fact, module_of, span
 from tfmigrate.analysis.tracing import value_of
 from tfmigrate.analysis.tree import parent, returned_values
 from tfmigrate.analysis.values import callees, origins, passed_arguments
@@ -76,13 +76,35 @@ def _disagreements(parser: _Schema, writer: _Schema) -> Iterator[Diagnostic]:
 def _writer_of(parser: _Schema) -> _Schema | None:
     """The writer that clearly made the parser's records, unless some writer could satisfy the parser."""
     home = module_of(parser.at)
-    writers = [writer for module in home.project.modules_mentioning("Features") for writer in _writers(module)]
-    if not parser.features or any(not any(_disagreements(parser, w)) and _is_near(w, parser) for w in writers):
-        return None
-    partners = [writer for writer in writers if _belong_together(parser, writer)]
+    paths = home.project.paths_mentioning("Features") if parser.features else []
+    likely = [path for path in paths if _may_hold_partner(path, parser)]
+    partners = [writer for writer in _writers_in(home, likely) if _belong_together(parser, writer)]
     partners = [writer for writer in partners if module_of(writer.at) is home] or partners
     spellings = {tuple((key, f.kind, f.length) for key, f in sorted(w.features.items())) for w in partners}
-    return partners[0] if len(spellings) == 1 else None
+    if len(spellings) != 1 or not any(_disagreements(parser, partners[0])):
+        return None
+    writers = _writers_in(home, [*likely, *paths])
+    return None if any(not any(_disagreements(parser, w)) and _is_near(w, parser) for w in writers) else partners[0]
+
+
+def _may_hold_partner(path: str, parser: _Schema) -> bool:
+    """A test on the text, which spares parsing every writer of a large project for each parser."""
+    project = module_of(parser.at).project
+    if posixpath.dirname(path) == _folder(parser):
+        return True
+    if any(project.paths_mentioning(name, [path]) for name in _file_names(module_of(parser.at).tree)):
+        return True
+    if len(parser.features) < 4:
+        return False
+    # The keys may come from a file that the writer imports.
+    loaded = sorted(project.imports.loaded_by([path]))
+    return sum(any(project.paths_mentioning(key + quote, loaded) for quote in "'\"") for key in parser.features) >= 4
+
+
+def _writers_in(home: Module, paths: list[str]) -> Iterator[_Schema]:
+    for path in dict.fromkeys(paths):
+        if module := home.project.module(path):
+            yield from _writers(module)
 
 
 def _is_near(writer: _Schema, parser: _Schema) -> bool:
@@ -92,7 +114,7 @@ def _is_near(writer: _Schema, parser: _Schema) -> bool:
 
 def _belong_together(parser: _Schema, writer: _Schema) -> bool:
     shared = len(parser.features.keys() & writer.features.keys())
-    read, written = _file_names(module_of(parser.at)), _file_names(module_of(writer.at))
+    read, written = _file_names(module_of(parser.at).tree), _file_names(module_of(writer.at).tree)
     if read and written:
         return bool(shared) and bool(read & written)
     is_most = shared >= 2 and 2 * shared > max(len(parser.features), len(writer.features))
@@ -105,9 +127,10 @@ def _folder(schema: _Schema) -> str:
     return posixpath.dirname(module_of(schema.at).path)
 
 
-def _file_names(module: Module) -> set[str]:
+@local_fact
+def _file_names(tree: ast.Module) -> set[str]:
     """The record files that the module names in full."""
-    texts = [node.value for node in module.nodes(ast.Constant) if isinstance(node.value, str)]
+    texts = [node.value for node in module_of(tree).nodes(ast.Constant) if isinstance(node.value, str)]
     return {name for text in texts if _RECORD_FILE.fullmatch(name := re.split(r"[/\\]", text)[-1])}
 
 
