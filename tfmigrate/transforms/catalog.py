@@ -137,7 +137,7 @@ RULES: tuple[Rule, ...] = (
     Rule(
         "vectorize-parse",
         "Parses a batch at once instead of record by record",
-        (rb"\.map\b", rb"\.batch\b"),
+        (rb"\.map\b", rb"parse_single_example|decode_csv|decode_raw"),
     ),
     Rule(
         "expose-dataset",
