@@ -8,6 +8,13 @@ HEAD = "import tensorflow as tf\n"
 SLICE = "x, y = tf.train.slice_input_producer([[1, 2], [3, 4]])\n"
 QUEUE = "queue = tf.train.string_input_producer(['a', 'b'])\n"
 READ = "_, line = tf.TextLineReader().read(queue)\n"
+READER = """\
+class R:
+    def __init__(self):
+        self.x, = tf.train.slice_input_producer([[1, 2]])
+    def take(self):
+        return tf.train.batch([self.x], 2)
+"""
 BATCH = "batch = tf.train.batch([x, y], 2)\n"
 
 
@@ -19,11 +26,15 @@ BATCH = "batch = tf.train.batch([x, y], 2)\n"
         ("shared-input", QUEUE + READ + READ),
         ("shared-input", QUEUE + "reader = tf.TextLineReader()\nfor _ in range(2):\n    a = reader.read(queue)"),
         ("shared-input", QUEUE + "def read():\n    return queue.dequeue()\na, b = read(), read()"),
+        ("shared-input", READER + "r = R()\na, b = r.take(), r.take()"),
+        ("shared-input", READER + "def tower(r):\n    return r.take()\nr = R()\nfor _ in range(2):\n    tower(r)"),
+        ("shared-input", READER + "r = R()\ndef tower():\n    return r.take()\ntower()\ntower()"),
         (
             "shared-input",
-            "class R:\n    def __init__(self):\n        self.x, = tf.train.slice_input_producer([[1, 2]])\n"
-            "    def take(self):\n        return tf.train.batch([self.x], 2)\nr = R()\na, b = r.take(), r.take()",
+            READER + "class M:\n    def __init__(self):\n        self.r = R()\n    def tower(self):\n"
+            "        return self.r.take()\nm = M()\nm.tower()\nm.tower()",
         ),
+        ("tangled-code", "def bump():\n    c.k += 1\n" + SLICE + "x = x * c.k\nbump()\ny = y * c.k\n" + BATCH),
         ("queue-object-used", QUEUE + READ + "size = queue.size()"),
         ("reader-object-used", QUEUE + "r = tf.TextLineReader()\n_, line = r.read(queue)\nreset = r.reset()"),
         ("unknown-reader", QUEUE + "_, line = tf.LMDBReader().read(queue)"),
@@ -85,6 +96,11 @@ def test_refused(cause, body):
         ("no longer writes", "def f(x):\n    tf.summary.scalar('x', x)\n    return x\n" + SLICE + "x = f(x)\n" + BATCH),
         ("never ran", SLICE + "tf.assert_positive(x)\n" + BATCH),
         ("arrays are small", "x, y = tf.train.slice_input_producer([load(), load()])\nx = x + 1\n" + BATCH),
+        (
+            "would be frozen",
+            "def f(data, noise):\n    x, = tf.train.slice_input_producer([data])\n    tf.train.batch([x + noise], 2)\n"
+            "    tf.train.start_queue_runners()",
+        ),
         ("shared_name", SLICE + "batch = tf.train.batch([x, y], 2, shared_name='q')"),
     ],
 )

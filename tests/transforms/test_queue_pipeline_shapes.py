@@ -238,6 +238,30 @@ SHAPES = {
         row, number = {SLICES}
         result = tf.train.batch([double(row), number], 2)
         """,
+    "one whole-file reader for two queues": f"""
+        reader = tf.WholeFileReader()
+        first, _ = reader.read({FILES})
+        second, _ = reader.read(tf.train.string_input_producer(BINARY, shuffle=False))
+        result = tf.train.batch([first, second], 3)
+        """,
+    "a named tuple": f"""
+        import collections
+        Example = collections.namedtuple("Example", "row number")
+        def example():
+            row, number = {SLICES}
+            return Example(row + 1, number=number)
+        whole = example()
+        row, number = example()
+        result = tf.train.batch([whole.number, whole.row], 2) + [tf.train.batch([row], 2)]
+        """,
+    "a list in a variable": f"""
+        row, number = {SLICES}
+        example = [number, row]
+        if CSV:
+            result = tf.train.batch(example, 2)
+        else:
+            result = tf.train.batch(example, 3)
+        """,
     "constant arrays": "result = tf.train.batch([ROWS, NUMBERS], 3, enqueue_many=True)",
     "arrays in variables": """
         rows = tf.Variable(ROWS)

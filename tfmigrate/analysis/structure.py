@@ -17,7 +17,7 @@ from tfmigrate.analysis.tree import Function, call_of, function_of, last_name, p
 from tfmigrate.analysis.values import callees, callers, origins, passed_arguments
 from tfmigrate.tfapi.queues import BATCHERS
 
-Kind = Literal["tensor", "sparse", "array", "list", "tuple", "dict", "python", "unknown"]
+Kind = Literal["tensor", "sparse", "array", "list", "tuple", "namedtuple", "dict", "python", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -166,6 +166,8 @@ def _of_call(call: ast.Call, asking: frozenset[ast.AST]) -> Structure:
             return Structure(kind, structure(columns, asking).length if columns else None)
     if isinstance(call.func, ast.Name) and is_builtin(call.func, *_BUILTINS):
         return Structure(_BUILTINS[call.func.id])
+    if not name and any(called(maker) == "collections.namedtuple" for maker in origins(call.func)):
+        return Structure("namedtuple")
     if _is_queue_read(call):
         return TENSOR if last_name(call.func) == "dequeue" else Structure("tuple", 2)
     if isinstance(call.func, ast.Attribute) and call.func.attr in ("astype", "reshape"):

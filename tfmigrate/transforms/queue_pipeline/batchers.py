@@ -181,6 +181,7 @@ class Batching:
         if "shuffle" not in self.batcher.name:
             return []
         self.draft.note(ORDER_NOTE)
+        self.draft.note("The first batch waits until the shuffle buffer holds `capacity` examples.")
         self.batcher.required("min_after_dequeue")
         capacity, seed = self.batcher.required("capacity"), self.batcher.arguments.get("seed")
         seeded = f", seed={self.draft.line(seed)}" if seed else ""

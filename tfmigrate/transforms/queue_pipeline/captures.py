@@ -154,6 +154,10 @@ class Conduct:
         return any(isinstance(node, ast.Call) and last_name(node.func) == "print" for node in self.nodes)
 
     @property
+    def draws_in_python(self) -> bool:
+        return any(name.startswith(("random.", "numpy.random.")) for name in self.calls.values())
+
+    @property
     def has_seeded_ops(self) -> bool:
         seeds = (argument(call, None, "seed") for call in self.with_effect(Effect.DRAWS))
         positional = any(
@@ -225,7 +229,7 @@ def _is_opaque(call: ast.Call) -> bool:
         s for s in origins(call.func) if not isinstance(s, Function | ast.ClassDef | ast.Constant) and not classes_of(s)
     ]
     sources = [source for source in sources if (qualified(source) or "?").partition(".")[0] not in _PLAIN_LIBRARIES]
-    if not sources:
+    if all(called(source) == "collections.namedtuple" for source in sources):
         return False
     if isinstance(call.func, ast.Name):
         return owner(call.func.id, call) is not None or (
@@ -305,11 +309,9 @@ def outside_reads(functions: Sequence[Function]) -> list[ast.expr]:
 
 def unknown_sources(node: ast.AST) -> list[ast.AST]:
     """The parameters without known callers, and the calls without known code, that the value is computed from."""
-    return [
-        part
-        for part in _ancestry(node)
-        if isinstance(part, ast.arg) or (isinstance(part, ast.Call) and _is_opaque(part))
-    ]
+    parts = _ancestry(node)
+    parameters = [part for part in parts if isinstance(part, ast.arg) and part in origins(part)]
+    return [*parameters, *(part for part in parts if isinstance(part, ast.Call) and _is_opaque(part))]
 
 
 def _ancestry(node: ast.AST) -> list[ast.AST]:

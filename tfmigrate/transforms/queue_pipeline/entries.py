@@ -116,7 +116,11 @@ def open_stream(job: Job, node: ast.expr, dataset: str) -> Stream:
         job.draft.rewrite(statement, [f"{dataset} = {job.stored_datasets[node]}"])
     nodes = local_nodes([read for name in names for read in reads_of(name)])
     shape = Structure("list") if is_tap and last_name(getattr(node, "func", node)) == "get" else structure(node)
-    if is_unpacked and (bare or shape.kind != "tensor"):
+    if is_unpacked and shape.kind == "namedtuple":
+        element = job.draft.name(statement, "example")
+        stream = Stream([dataset], [element], nodes, statement, [code(name) for name in names], is_tuple=False)
+        stream.prelude.append(f"{code(target)} = {element}")
+    elif is_unpacked and (bare or shape.kind != "tensor"):
         variables = [code(name) for name in names]
         spelled = [name if name not in variables[index + 1 :] else f"_{index}" for index, name in enumerate(variables)]
         stream = Stream([dataset], spelled, nodes, statement, variables, is_tuple=not bare)
@@ -133,7 +137,7 @@ def open_stream(job: Job, node: ast.expr, dataset: str) -> Stream:
 def whole_value_stream(dataset: str, holder: ast.AST, shape: Structure, nodes: set[ast.AST], since: ast.AST) -> Stream:
     """A stream whose whole element is in one variable."""
     name = dotted(holder) or getattr(holder, "arg", "")
-    if shape.kind in ("tensor", "sparse", "dict"):
+    if shape.kind in ("tensor", "sparse", "dict", "namedtuple"):
         return Stream([dataset], [name], nodes, since, [name], is_tuple=False)
     if not shape.is_sequence:
         why = f"It is not known whether `{name}` is one tensor or several. Unpack it into names."

@@ -9,11 +9,20 @@ from itertools import combinations
 
 from tfmigrate.analysis.arguments import default_of
 from tfmigrate.analysis.attributes import attribute_reads, doubtful_reads, reads_in_other_files
-from tfmigrate.analysis.flow import reaching, reads_of
+from tfmigrate.analysis.flow import assigned_value, reaching, reads_of
 from tfmigrate.analysis.paths import are_exclusive, repeats_without
 from tfmigrate.analysis.project import code, module_of
 from tfmigrate.analysis.scopes import all_bindings, owner
-from tfmigrate.analysis.tree import Function, function_of, last_name, loops_around, parent, position, returned_values
+from tfmigrate.analysis.tree import (
+    Function,
+    dotted,
+    function_of,
+    last_name,
+    loops_around,
+    parent,
+    position,
+    returned_values,
+)
 from tfmigrate.analysis.values import callees, callers, is_self, origins, passed_arguments, stores
 from tfmigrate.editing.draft import Draft
 from tfmigrate.editing.statements import Blocked
@@ -117,17 +126,48 @@ def require_private(target: ast.AST) -> None:
         raise Blocked("module-variable", reads[0], why)
 
 
-def object_uses(read: ast.Attribute, depth: int = 0) -> list[ast.expr]:
-    """The expressions for an object through which `read` is reached: `reader` in `reader.dequeue()`."""
-    function = function_of(read)
-    on_self = all(isinstance(holder, ast.arg) and is_self(holder) for holder in stores(read.value) or [read])
-    if not on_self or function is None or getattr(function, "name", "") == "__init__":
+def object_uses(read: ast.Attribute) -> list[ast.expr]:
+    """The expressions, next to where each object is made, through which `read` is reached."""
+    return _uses_of_object(read.value, 0)
+
+
+def objects_reaching(read: ast.Attribute) -> list[ast.expr]:
+    """The same, for a read that may be repeated."""
+    try:
+        return object_uses(read)
+    except Blocked:
         return [read.value]
-    if loops_around(read) or depth > 4:
-        raise Blocked("shared-input", read, SHARED)
+
+
+def _uses_of_object(use: ast.expr, depth: int) -> list[ast.expr]:
+    """From `self` in `reader.dequeue()`, back to `reader` in the code that made it. A loop on the way shares it."""
+    function, root = function_of(use), use
+    while isinstance(root, ast.Attribute):
+        root = root.value
+    sources = stores(root) if isinstance(root, ast.Name) else []
+    if depth > 6 or any(repeats_without(use, source) for source in sources):
+        raise Blocked("shared-input", use, SHARED)
+    found: list[ast.expr] = []
+    for source in sources:
+        value = assigned_value(source)
+        if function_of(source) is not function and not runs_once(use):
+            raise Blocked("shared-input", use, SHARED)
+        if isinstance(source, ast.arg) and function and getattr(function, "name", "") != "__init__":
+            outer = [again for given in _given_for(source, function) for again in _uses_of_object(given, depth + 1)]
+            found += outer if root is use else [use] * len(outer)
+        elif value and dotted(value):
+            found += [use] * len(_uses_of_object(value, depth + 1))
+        elif use not in found:
+            found.append(use)
+    return found if sources else [use]
+
+
+def _given_for(parameter: ast.arg, function: Function) -> list[ast.expr]:
     known = callers(function)
-    methods = [node.func if isinstance(node, ast.Call) else node for node in (*known.calls, *known.doubts)]
-    return [use for method in methods if isinstance(method, ast.Attribute) for use in object_uses(method, depth + 1)]
+    if is_self(parameter):
+        methods = [*(call.func for call in known.calls), *known.doubts]
+        return [method.value for method in methods if isinstance(method, ast.Attribute)]
+    return [given for call in known.calls if (given := (passed_arguments(call, function) or {}).get(parameter.arg))]
 
 
 def may_be_one_object(one: ast.expr, other: ast.expr) -> bool:
@@ -141,9 +181,6 @@ def may_be_one_object(one: ast.expr, other: ast.expr) -> bool:
 
 def require_one_use_per_object(reads: Sequence[ast.Attribute]) -> None:
     uses = [use for read in reads for use in object_uses(read)]
-    for use in uses:
-        if any(repeats_without(use, source) for source in stores(use)):
-            raise Blocked("shared-input", use, SHARED)
     for one, other in combinations(uses, 2):
         if may_be_one_object(one, other):
             raise Blocked("shared-input", other, SHARED)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from tfmigrate.analysis.arguments import default_of
 from tfmigrate.analysis.attributes import attribute_reads, doubtful_reads
 from tfmigrate.analysis.flow import reads_of
+from tfmigrate.analysis.names import called
 from tfmigrate.analysis.project import code, module_of, span
 from tfmigrate.analysis.scopes import parameters
 from tfmigrate.analysis.structure import literal_items, structure
@@ -20,6 +21,7 @@ from tfmigrate.transforms.queue_pipeline.handles import (
     holds_none,
     may_be_one_object,
     object_uses,
+    objects_reaching,
     require_known_callers,
     require_one_use_per_object,
 )
@@ -133,6 +135,8 @@ class Interfaces:
     def open_parameters(self, function: Function) -> Stream:
         received, name = self.receivers[function], self.parameter_name(function)
         self.job.draft.substitute(received[0], name)
+        if isinstance(function, ast.FunctionDef) and f"{received[0].arg}:" in (ast.get_docstring(function) or ""):
+            self.job.draft.note(f"`{function.name}` now takes a dataset. Its docstring still lists the old parameters.")
         everything = parameters(function)
         for parameter in received[1:]:
             before = everything[everything.index(parameter) - 1]
@@ -181,7 +185,7 @@ class Interfaces:
             fetch = f"list({iterator}.get_next())" if is_list else f"{iterator}.get_next()"
             lines += [*made, f"{code(statement.targets[0])} = {fetch}"]
             batched = [use for read in reads if read in job.trace.feeding for use in object_uses(read)]
-            fetched = [use for read in single if read in job.trace.fetched for use in object_uses(read)]
+            fetched = [use for read in single if read in job.trace.fetched for use in objects_reaching(read)]
             if any(may_be_one_object(one, other) for one in batched for other in fetched):
                 job.draft.note(TEE_NOTE, safe=False)
         job.draft.rewrite(statement, lines)
@@ -192,6 +196,12 @@ class Interfaces:
         for origin in origins(value):
             if isinstance(origin, ast.Tuple | ast.List | ast.Dict):
                 _require_tensors(origin.values if isinstance(origin, ast.Dict) else origin.elts)
+            elif (
+                isinstance(origin, ast.Call) and structure(origin).kind in ("dict", "namedtuple") and not called(origin)
+            ):
+                _require_tensors(
+                    [keyword.value for keyword in origin.keywords] + origin.args * (code(origin.func) != "dict")
+                )
         return Result([self.job.draft.line(value)], False, [value])
 
     def _result(self, items: list[ast.expr]) -> Result:

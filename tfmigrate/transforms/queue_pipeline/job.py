@@ -35,6 +35,7 @@ class Job:
     lessons: Lessons
     iterator_names: dict[tuple[ast.AST, str], list[ast.stmt]] = field(default_factory=dict)
     prepared_sites: set[ast.Call] = field(default_factory=set)
+    zipped_names: dict[tuple[object, ...], str] = field(default_factory=dict)
     stored_datasets: dict[ast.expr, str] = field(default_factory=dict)
     """For each read of example attributes, the attribute that holds their dataset."""
 

@@ -202,6 +202,8 @@ def _is_tensor_at(read: ast.Name, stream: Stream, place: Place) -> bool:
         read.id not in stream.given and any(position(s) < position(stream.since) for s in sources)
     ):
         return False
+    if kinds == {"dict"} and step(read).use is Use.BATCHES and parent(read) is step(read).call:
+        return True
     is_batched_as_it_is = step(read).use is Use.BATCHES and isinstance(parent(read), ast.List | ast.Tuple)
     return kinds <= ({"tensor", "sparse", "unknown"} if is_batched_as_it_is else {"tensor", "sparse"})
 

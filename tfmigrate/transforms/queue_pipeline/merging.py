@@ -16,13 +16,21 @@ from tfmigrate.transforms.queue_pipeline.entries import local_nodes, plain_targe
 from tfmigrate.transforms.queue_pipeline.job import Job
 from tfmigrate.transforms.queue_pipeline.mapping import Result, apply_steps, map_to
 from tfmigrate.transforms.queue_pipeline.stream import Place, Stream
+from tfmigrate.transforms.queue_pipeline.trace import home_of
 
 
 def zip_streams(job: Job, streams: list[Stream], statement: ast.stmt) -> Stream:
     """One run of the batcher took one element from each queue."""
     if any(stream.switch for stream in streams):
         raise Blocked("switch", statement, "A switched input is combined with another here. Switch both together.")
-    if len({name for stream in streams for name in stream.given}) < sum(len(stream.given) for stream in streams):
+    used = [{getattr(node, "id", None) for node in stream.nodes} for stream in streams]
+    if any(
+        name in reads
+        for one, reads in zip(streams, used, strict=True)
+        for other in streams
+        if other is not one
+        for name in set(other.given) & set(one.given)
+    ):
         raise Blocked("tangled-code", statement, "Two inputs that meet here use the same variable. Give each its own.")
     parameters, prelude, parts = [], [], []
     for stream in streams:
@@ -36,8 +44,11 @@ def zip_streams(job: Job, streams: list[Stream], statement: ast.stmt) -> Stream:
         zipper = job.draft.tf(statement).common("data.Dataset.zip")
         parts.append(f"{zipper}(({', '.join(stream.zipped)}))" if stream.zipped else stream.datasets[0])
     pending = sorted((item for stream in streams for item in stream.pending), key=position)
+    if (key := (home_of(statement), *parts)) not in job.zipped_names:
+        job.zipped_names[key] = job.draft.name(statement, "dataset", "zipped_dataset")
     return replace(
         streams[0],
+        datasets=[job.zipped_names[key]],
         parameters=parameters,
         is_tuple=True,
         prelude=prelude,

@@ -185,19 +185,24 @@ def _remove_reader(job: Job, constructor: ast.Call, tap: ast.Call) -> None:
         raise Blocked("unknown-reader", tap, "The reader is passed around. Make it where it is used.")
     target = statement.targets[0]
     require_private(target)
+    # These finish a file in one read, so reads that share one do not meet.
+    keeps_place = called(constructor) not in ("tf.WholeFileReader", "tf.IdentityReader")
     is_local = function_of(target) is function_of(tap)
-    if (is_local and repeats_without(tap, statement)) or (
-        not is_local and isinstance(target, ast.Name) and not runs_once(tap)
-    ):
+    is_repeated = repeats_without(tap, statement) if is_local else isinstance(target, ast.Name) and not runs_once(tap)
+    if keeps_place and is_repeated:
         raise Blocked("shared-input", tap, SHARED)
+    is_needed = False
     for read in attribute_reads(target) if isinstance(target, ast.Attribute) else reads_of(target):
         use = call_of(parent(read) or read)
-        if use not in job.trace.taps:
+        if use not in job.trace.taps and not keeps_place and use and is_read(use):
+            is_needed = True
+        elif use not in job.trace.taps:
             why = "The reader is also used here, and a dataset has no reader object. Give each queue its own reader."
             raise Blocked("reader-object-used", read, why)
-        if use is not tap and not are_exclusive(read, tap):
+        if keeps_place and use is not tap and not are_exclusive(read, tap):
             raise Blocked("shared-input", read, SHARED)
-    job.draft.delete(statement, MACHINERY)
+    if not is_needed:
+        job.draft.delete(statement, MACHINERY)
 
 
 def _remove_idle_readers(job: Job, tap: ast.Call) -> None:

@@ -9,9 +9,9 @@ from tfmigrate.analysis.flow import binding_at, reaching, reads_of
 from tfmigrate.analysis.names import called
 from tfmigrate.analysis.paths import always_precedes, end_of
 from tfmigrate.analysis.project import code
-from tfmigrate.analysis.scopes import all_bindings, owner, scope_around
+from tfmigrate.analysis.scopes import all_bindings, owner, scope, scope_around
 from tfmigrate.analysis.tree import Function, ancestors, dotted, find, last_name, parent, position, statement_of, walk
-from tfmigrate.analysis.values import callees, origins
+from tfmigrate.analysis.values import callees, is_self, origins
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.tfapi.effects import Effect, function_effects
 from tfmigrate.transforms.queue_pipeline.captures import (
@@ -23,6 +23,7 @@ from tfmigrate.transforms.queue_pipeline.captures import (
     outside_reads,
     trait_of,
     traits,
+    unknown_sources,
 )
 from tfmigrate.transforms.queue_pipeline.handles import require_private
 from tfmigrate.transforms.queue_pipeline.iterators import require_initializable
@@ -217,7 +218,15 @@ class Stretch:
                 earlier = [node for s in self.statements if position(s) < position(stayer) for node in walk(s)]
                 if names := _changed_by(stayer) & {dotted(node) for node in earlier if node not in self.stream.nodes}:
                     raise Blocked("tangled-code", stayer, _reassigned(min(map(str, names))))
-                if conduct_of([stayer]).prints and conduct_of(earlier).prints:
+                before, after = conduct_of(earlier), conduct_of([stayer])
+                if _changed_by_calls(after) & {last_name(node) for node in before.nodes} or (
+                    before.draws_in_python and after.draws_in_python
+                ):
+                    why = (
+                        "This changes state that the per-example code above it uses, and would now run first. Move it."
+                    )
+                    raise Blocked("tangled-code", stayer, why)
+                if before.prints and after.prints:
                     raise Blocked(
                         "tangled-code", stayer, "This would print before the per-example code above it. Move it up."
                     )
@@ -277,6 +286,10 @@ class Stretch:
         for read, source in sorted(captured, key=lambda pair: position(pair[0])):
             if _is_only_measured(read) or all(isinstance(origin, Function) for origin in origins(source) or [read]):
                 continue
+            unseen = (part for part in unknown_sources(source) if isinstance(part, ast.arg) and not is_self(part))
+            if self.job.lessons.initializable and (parameter := next(unseen, None)):
+                note = f"This assumes that `{parameter.arg}` holds no random tensor or variable, which would be frozen."
+                self.job.draft.note(note, safe=False)
             for trait, maker in traits(source).items():
                 if trait is Trait.TABLE:
                     require_initializable(self.job, read, "uses a lookup table")
@@ -316,6 +329,16 @@ def _changed_by(statement: ast.stmt) -> set[str | None]:
         ) and not called(node.value):
             changed.add(dotted(node.value.func.value))
     return changed - {None}
+
+
+def _changed_by_calls(conduct: Conduct) -> set[str]:
+    """The attributes and outer variables that the called project functions change."""
+    changed = set()
+    for function in conduct.functions:
+        own = {name for name in scope(function).bindings if scope(function).owns(name)}
+        names = (name for statement in find(function, ast.stmt) for name in _changed_by(statement))
+        changed |= {name.rpartition(".")[2] for name in names if name and name not in own}
+    return changed
 
 
 def _is_unused(call: ast.Call) -> bool:

@@ -33,6 +33,7 @@ from tfmigrate.analysis.values import (
     callers,
     origins,
     passed_arguments,
+    stores,
 )
 from tfmigrate.tfapi.effects import Effect, function_effects
 from tfmigrate.tfapi.queues import BATCHERS, EXAMPLE_PARAMETERS, TENSOR_PRODUCERS
@@ -314,6 +315,7 @@ class Trace:
     def footprint(self) -> set[ast.AST]:
         """The code that a migration changes. Producers whose footprints meet are migrated together."""
         found: set[ast.AST] = {node for handle in self.handles for node in (*handle.mentions, *handle.holders)}
+        found.update(reader for tap in self.taps for reader in stores(getattr(tap.func, "value", tap)))
         for node in self.feeding:
             found |= {node, step(node).statement}
             if step(node).use in (Use.RETURNS, Use.STORES):

@@ -7,6 +7,7 @@ from tfmigrate.transforms.queue_pipeline.lowering.arrays import gather_after_bat
 from tfmigrate.transforms.queue_pipeline.lowering.attributes import load_attributes, localise_attributes, unpack_records
 from tfmigrate.transforms.queue_pipeline.lowering.expressions import (
     batch_dict_whole,
+    inline_example_list,
     name_nested_entries,
     name_nested_exits,
     spell_out_choice,
@@ -20,6 +21,7 @@ _LOWERINGS = (
     collapse_join,
     replace_hand_built_queue,
     batch_dict_whole,
+    inline_example_list,
     unpack_records,
     localise_attributes,
     load_attributes,

@@ -10,14 +10,15 @@ from tfmigrate.analysis.names import called
 from tfmigrate.analysis.paths import end_of, is_evaluated_once
 from tfmigrate.analysis.project import code, module_of
 from tfmigrate.analysis.scopes import is_builtin
-from tfmigrate.analysis.structure import structure
+from tfmigrate.analysis.structure import literal_items, structure
 from tfmigrate.analysis.tree import dotted, is_within, parent, statement_of
 from tfmigrate.editing.draft import Draft
 from tfmigrate.editing.style import indent_unit
 from tfmigrate.tfapi.queues import BATCHERS, SLICE_PRODUCER
 from tfmigrate.transforms.queue_pipeline.calls import queue_call
 from tfmigrate.transforms.queue_pipeline.entries import plain_target
-from tfmigrate.transforms.queue_pipeline.readers import is_read
+from tfmigrate.transforms.queue_pipeline.handles import require_private
+from tfmigrate.transforms.queue_pipeline.readers import is_read, is_valid_at
 from tfmigrate.transforms.queue_pipeline.trace import Trace, Use
 
 
@@ -80,6 +81,26 @@ def _name(node: ast.Call, is_pair: bool, draft: Draft) -> None:
         line = f"{name} = {draft.line(node)}"
         draft.substitute(node, name)
     draft.add(statement, [line])
+
+
+def inline_example_list(trace: Trace, draft: Draft) -> bool:
+    """`example = [x, y]`, used only by batchers, is written out in them."""
+    for item in trace.steps(Use.BATCHES):
+        tensors = (
+            queue_call(item.call).arguments.get("tensors") if item.call and called(item.call) in BATCHERS else None
+        )
+        if not isinstance(tensors, ast.Name) or not (items := literal_items(tensors)):
+            continue
+        target = reaching(tensors)[0].node
+        display, reads = assigned_value(target), reads_of(target)
+        is_plain = all(isinstance(part, ast.Name) for part in items) and isinstance(parent(target), ast.Assign)
+        if display and is_plain and all(called(parent(r) or r) in BATCHERS and is_valid_at(display, r) for r in reads):
+            require_private(target)
+            draft.delete(statement_of(target))
+            for read in reads:
+                draft.substitute(read, draft.line(display))
+            return True
+    return False
 
 
 def batch_dict_whole(trace: Trace, draft: Draft) -> bool:
