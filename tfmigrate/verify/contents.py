@@ -15,6 +15,7 @@ _CERTAIN_ABSENCE = 60
 """So many sightings on one side and none on the other are not luck."""
 _BUFFER_TURNS = 25
 """An example outstays so many refills of a shuffle buffer with a chance of e**-25."""
+_MOST_KEY_COLUMNS = 3
 _TELLING_SIZE = 16
 """A value of so many numbers or bytes does not come up twice by chance."""
 
@@ -89,7 +90,9 @@ def _over_passes(evidence: Evidence, columns: Sequence[int]) -> Judgement:
     before, after = (side.project(columns)[: evidence.drawn] for side in (evidence.before, evidence.after))
     old, new = Counter(before), Counter(after)
     if old.keys() == new.keys():
-        if len(old) == evidence.before.traits.examples or all(map(evidence.has_full_pass, (before, after))):
+        length = evidence.before.sample.pass_length
+        is_counted = len(old) == evidence.before.traits.examples or (length and len(before) >= 2 * max(length, len(old)))
+        if is_counted or all(map(evidence.has_full_pass, (before, after))):
             return _weights(evidence, columns, old, new)
     elif absent := absence(evidence, columns, exact=True):
         return Judgement("different", absent)
@@ -132,7 +135,8 @@ def absence(evidence: Evidence, columns: Sequence[int], exact: bool) -> str | No
 def mispairing(evidence: Evidence) -> str | None:
     """Components that have come apart, such as an image and its label. This needs no full pass."""
     before, after = evidence.before, evidence.after
-    for column in evidence.everything:
+    varied = sorted(evidence.everything, key=lambda column: -len({key[column] for key in before.keys}))
+    for column in varied[:_MOST_KEY_COLUMNS]:
         for partner in (partner for partner in evidence.everything if partner != column):
             old = _partners(before, column, partner)
             if old is None or not _identifies(evidence, column, partner):

@@ -64,9 +64,7 @@ def _when(side: Side) -> str:
 def _values(evidence: Evidence) -> Judgement:
     before, after = evidence.before, evidence.after
     whole = _columns(evidence, evidence.everything)
-    if whole.verdict == "same" and (evidence.steady == evidence.everything or _is_exact(evidence)):
-        return whole
-    if evidence.steady == evidence.everything:
+    if evidence.steady == evidence.everything or (whole.verdict == "same" and _is_exact(evidence)):
         return whole
     steady = _columns(evidence, evidence.steady) if evidence.steady else Judgement("same")
     if steady.verdict == "different":
@@ -78,8 +76,8 @@ def _values(evidence: Evidence) -> Judgement:
         return Judgement("different", difference)
     others = [column for column in evidence.everything if column not in evidence.steady]
     # A dataset does not show which of its components are random, so see which ones agree.
-    alone = {column: _columns(evidence, [column]) for column in others}
-    alike = [column for column in others if alone[column].verdict == "same" and before.traits.is_ordered]
+    alone = {column: contents.in_order(evidence, [column]) for column in others if before.traits.is_ordered}
+    alike = [column for column in alone if alone[column].verdict == "same"]
     varying = [column for column in others if column not in alike] or others
     why = _CHANCES[evidence.columns[varying[0]].chance or "random"].format(evidence.names(varying))
     agreed = (*steady.agreed, *(line for column in alike for line in alone[column].agreed))

@@ -145,18 +145,19 @@ class Sample:
     notes: list[str] = field(default_factory=list)
     timed_examples: int = 0
     timed_seconds: float = 0.0
+    _values: list[Value] = field(default_factory=list)
 
     def extend(self, reply: dict[str, Any]) -> None:
+        self._values += [Value(*fields) for fields in reply["values"]]
         for batch in reply["batches"]:
-            self.examples += _examples(batch)
+            self.examples += self._examples(batch)
             self.batch_sizes.append(len(batch))
         self.state, self.error, self.notes = reply["state"], reply["error"], reply["notes"]
         self.by_example &= reply["by_example"]
-        self.remainder = None if reply["remainder"] is None else _examples(reply["remainder"])
+        self.remainder = None if reply["remainder"] is None else self._examples(reply["remainder"])
         self.pass_length = reply["pass_length"]
         self.timed_examples += reply["timed"][0]
         self.timed_seconds += reply["timed"][1]
 
-
-def _examples(rows: list[list[list[Any]]]) -> list[Example]:
-    return [tuple(Value(*value) for value in row) for row in rows]
+    def _examples(self, rows: list[list[int]]) -> list[Example]:
+        return [tuple(map(self._values.__getitem__, row)) for row in rows]

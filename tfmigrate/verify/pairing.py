@@ -39,8 +39,13 @@ def match_pipelines(before: Stop, after: Stop) -> list[Match]:
     for match in matches:
         if match.before and match.after:
             _pair_the_rest(match, before, after)
+    matches = [match for match in matches if _has_an_end(before, match.before) or _has_an_end(after, match.after)]
     matches.sort(key=lambda match: (not match.before, match.before, match.after))
     return _without_repeats(matches, before, after)
+
+
+def _has_an_end(stop: Stop, pipelines: list[int]) -> bool:
+    return not all(stop.pipelines[index].inner for index in pipelines)
 
 
 def _anchored_pairs(before: Stop, after: Stop) -> list[Pair]:

@@ -18,7 +18,7 @@ _BATCHING = ("Batch", "PaddedBatch", "ParallelBatch", "MapAndBatch", "DenseToSpa
 _REPEATING = ("Repeat", "ShuffleAndRepeat")
 _SHUFFLING = ("Shuffle", "ShuffleAndRepeat")
 _ONE_FOR_ONE = ("TensorSlice", "Map", "ParallelMap", "Prefetch", "Options", "Cache")
-_END_UNKNOWN = ("Take", "TakeWhile", "Generator", "Zip", "DirectedInterleave", "Concatenate", "Scan", "_Variant")
+_END_UNKNOWN = ("Take", "TakeWhile", "Generator", "_Variant")
 
 
 def is_dataset(value):
@@ -48,13 +48,20 @@ def _stages(dataset, seen, kinds):
     seen.add(id(dataset))
     stages = [stage for parent in parents(dataset) for stage in _stages(parent, seen, kinds)]
     if not isinstance(dataset, dataset_ops.DatasetV1Adapter):
-        stages.append(Stage(re.sub(r"^_(?!Variant)|Dataset(V\d)?$", "", type(dataset).__name__), dataset))
-    for field in _fields(dataset):
-        if type(field).__name__ == "StructuredFunctionWrapper":
-            inner = _kinds_in(field.function)
-            kinds.update(inner)
-            stages += [Stage(name[: -len("Dataset")], None) for name in inner if name.endswith("Dataset")]
+        stages.append(Stage(_name(dataset), dataset))
+    for function in _functions(dataset):
+        inner = _kinds_in(function)
+        kinds.update(inner)
+        stages += [Stage(name[: -len("Dataset")], None) for name in inner if name.endswith("Dataset")]
     return stages
+
+
+def _name(dataset):
+    return re.sub(r"^_(?!Variant)|Dataset(V\d)?$", "", type(dataset).__name__)
+
+
+def _functions(dataset):
+    return [field.function for field in _fields(dataset) if type(field).__name__ == "StructuredFunctionWrapper"]
 
 
 def _kinds_in(function):
@@ -95,18 +102,19 @@ def _is_batched(names):
     return bool(last) and last != ["Unbatch"]
 
 
-def _epochs(stages, evaluate):
-    epochs = 1
-    for stage in stages:
-        if stage.name in _REPEATING:
-            count = _number(stage, "_count", evaluate)
-            if count is not None and count < 0:
-                epochs = -1
-            elif epochs != -1 or count == 0:
-                epochs = None if None in (count, epochs) else epochs * count
-        elif stage.name in _END_UNKNOWN and (stage.dataset is not None or stage.name == "Generator"):
-            epochs = None
-    return epochs
+def _epochs(dataset, evaluate):
+    """The number of passes over the source: -1 for endless, None for unknown."""
+    name, above = _name(dataset), set(_epochs(parent, evaluate) for parent in parents(dataset))
+    if name == "Zip":
+        above = above - set([-1]) or above
+    if name in _END_UNKNOWN or len(above) > 1:
+        return None
+    epochs = above.pop() if above else 1
+    if name in _REPEATING:
+        count = _number(Stage(name, dataset), "_count", evaluate)
+        return -1 if -1 in (count, epochs) else None if None in (count, epochs) else count * epochs
+    inner = [kind for function in _functions(dataset) for kind in _kinds_in(function)]
+    return None if epochs != -1 and set(inner).intersection(("RepeatDataset", "GeneratorDataset")) else epochs
 
 
 def _examples(stages):
@@ -144,7 +152,7 @@ def traits(dataset, evaluate):
         "padded": "PaddedBatch" in names,
         "filtered": "Filter" in names,
         "drops": 2 if regroups else sum(_number(stage, "_drop_remainder", evaluate) != 0 for stage in batchers),
-        "epochs": _epochs(stages, evaluate) if stages else None,
+        "epochs": _epochs(dataset, evaluate) if stages else None,
         "examples": _examples(stages) if stages else None,
         "chance": graphs.chance_in(kinds) if stages else "python",
         "opaque": not stages or bool(set(names).intersection(("Generator", "_Variant"))),

@@ -8,6 +8,8 @@ from . import fingerprints
 from .channel import settings, text
 
 _CHUNK_BYTES = 64 << 20
+_EXAMPLE_COST = 4096
+"""Recording a value takes about as long as hashing this many bytes."""
 
 
 class Ended(Exception):
@@ -40,8 +42,9 @@ class Target(object):
     def answer(self, request):
         key = tuple(request["tensors"])
         if key not in self._streams:
-            self._streams[key] = self.open(request["tensors"], request["pipelines"])
-        return (_draw if request["do"] == "draw" else _time)(self._streams[key], request)
+            self._streams[key] = self.open(request["tensors"], request["pipelines"]), fingerprints.Recorder()
+        stream, recorder = self._streams[key]
+        return _draw(stream, recorder, request) if request["do"] == "draw" else _time(stream, request)
 
 
 def _size(drawn, request):
@@ -51,7 +54,7 @@ def _size(drawn, request):
     return size if request["batched"] and sizes == set([size]) else None
 
 
-def _draw(stream, request):
+def _draw(stream, recorder, request):
     deadline = time.time() + request["seconds"]
     reply = {"batches": [], "state": "open", "error": None, "by_example": True, "timed": [0, 0.0], "remainder": None}
     while reply["state"] == "open" and len(reply["batches"]) < request["batches"] and time.time() < deadline:
@@ -59,11 +62,11 @@ def _draw(stream, request):
         for drawn in _chunk(stream, request, deadline, reply):
             size = _size(drawn, request)
             reply["by_example"] &= size is not None or not request["batched"]
-            reply["batches"].append(fingerprints.examples(drawn[0], size, request["trim"]))
+            reply["batches"].append(recorder.examples(drawn[0], size, request["trim"]))
     left = stream.remainder() if reply["state"] == "ended" else None
     if left is not None:
-        reply["remainder"] = fingerprints.examples(left[0], left[1], request["trim"])
-    return dict(reply, pass_length=stream.pass_length(), notes=stream.notes)
+        reply["remainder"] = recorder.examples(left[0], left[1], request["trim"])
+    return dict(reply, values=recorder.take_new_values(), pass_length=stream.pass_length(), notes=stream.notes)
 
 
 def _chunk(stream, request, deadline, reply):
@@ -78,6 +81,7 @@ def _chunk(stream, request, deadline, reply):
                 reply["timed"][0] += _size(drawn, request) or 1
                 reply["timed"][1] += time.time() - started
             chunk.append(drawn)
+            held += _EXAMPLE_COST * len(drawn[0]) * (_size(drawn, request) or 1)
             held += sum(len(v) if isinstance(v, bytes) else getattr(v, "nbytes", 0) for v in drawn[0])
     except Ended:
         reply["state"] = "ended"

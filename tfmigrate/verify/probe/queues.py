@@ -23,7 +23,7 @@ class Queues(object):
                 self._enqueues[graphs.resource(op.inputs[0])].append(op)
         puts = [getattr(put, "op", put) for runner in self._runners for put in runner.enqueue_ops]
         self._driven = graphs.reachable(puts, graphs.sources_of)
-        self._chances = {}
+        self._chances, self._answers = {}, {}
 
     def upstream(self, op):
         """Every op that has a part in what `op` gives, through any number of queues."""
@@ -62,12 +62,16 @@ class Queues(object):
             if current.name in seen:
                 continue
             seen.add(current.name)
+            if current.name in self._answers:
+                kinds.add(self._answers[current.name])
+                continue
             op = current.op
             if op not in self._chances:
                 self._chances[op] = self._own_chance(op)
             kinds.add(self._chances[op])
             waiting.extend(self._feeding(current))
-        return graphs.likeliest(kinds)
+        self._answers[tensor.name] = graphs.likeliest(kinds)
+        return self._answers[tensor.name]
 
     def _own_chance(self, op):
         if kind(op) in graphs.ITERATORS:
