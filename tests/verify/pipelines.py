@@ -95,6 +95,9 @@ CASES = {
         "return tf.train.batch(arrays(num_epochs=1), 4)",
         f"return batches({PAIRS}.shuffle(22))",
     ),
+    "zipped": Case(
+        "same", "both repeat", ORDERED, "return batches(D.zip((slices(IMAGES).repeat(), slices(LABELS).repeat())))"
+    ),
     "gathered": Case(
         "same",
         "22 distinct",

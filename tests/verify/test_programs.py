@@ -13,12 +13,12 @@ TRAINING = """
     def loss(pair):
         return tf.reduce_sum(tf.Variable(0.0) * pair[0] - pair[1])
 
-    with open("fit.csv", "w") as out:
+    with open("../fit.csv", "w") as out:
         out.writelines("%d,%d\\n" % (i, 2 * i) for i in range(9))
     with tf.python_io.TFRecordWriter("large.bin") as out:
         out.write(b"rewritten")
     tf.gfile.Open("large.log", "a").write("more")
-    step = tf.train.GradientDescentOptimizer(0.1).minimize(loss(inputs(os.path.abspath("fit.csv"))))
+    step = tf.train.GradientDescentOptimizer(0.1).minimize(loss(inputs(os.path.abspath("../fit.csv"))))
     training = tf.placeholder(tf.bool, [])
     {switch}
     with tf.train.MonitoredTrainingSession() as sess:

@@ -4,23 +4,38 @@ from tests.runtimes import interpreter
 from tests.verify.pipelines import CASES, program
 from tests.verify.tools import verify_versions
 
+# Between them these read every trait of a dataset, which is what depends on TensorFlow's version.
+ACROSS_VERSIONS = ["mixed", "finite", "zipped", "padded", "sparse", "augmented", "tiny_shuffle", "lost_distant_repeat"]
 
-@pytest.fixture(scope="module", params=["tf1", "tf2"])
-def verified(request, tmp_path_factory):
-    """The queues run on TensorFlow 1, and the datasets on each version."""
-    scratch = tmp_path_factory.mktemp("verdicts")
-    options = ["--batches", 256, "--timeout", 3000, "--after-python", interpreter(request.param)]
-    result = verify_versions(scratch, program("before", CASES), program("after", CASES), interpreter("tf1"), *options)
+
+def verify_cases(scratch, names, *options):
+    before, after = (program(side, {name: CASES[name] for name in names}) for side in ("before", "after"))
+    result = verify_versions(scratch, before, after, interpreter("tf1"), "--batches", 256, "--timeout", 3000, *options)
     assert result.report["errors"] == []
-    assert result.report["after"]["tensorflow"][0] == request.param[-1]
     return result
+
+
+def assert_verdict(result, name):
+    pipeline = result.pipeline(f"<{name}_>")
+    assert pipeline["verdict"] == CASES[name].verdict, pipeline
+    assert CASES[name].says in (pipeline["reason"] or "\n".join(pipeline["agreed"]))
+
+
+@pytest.fixture(scope="module")
+def verified(tmp_path_factory):
+    return verify_cases(tmp_path_factory.mktemp("verdicts"), CASES)
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_verdict(verified, name):
-    pipeline = verified.pipeline(f"<{name}_>")
-    assert pipeline["verdict"] == CASES[name].verdict, pipeline
-    assert CASES[name].says in (pipeline["reason"] or "\n".join(pipeline["agreed"]))
+    assert_verdict(verified, name)
+
+
+def test_the_new_side_can_run_on_tensorflow_2(tmp_path):
+    result = verify_cases(tmp_path, ACROSS_VERSIONS, "--after-python", interpreter("tf2"))
+    assert [result.report[side]["tensorflow"][0] for side in ("before", "after")] == ["1", "2"]
+    for name in ACROSS_VERSIONS:
+        assert_verdict(result, name)
 
 
 def test_a_difference_sets_the_exit_code(verified):

@@ -91,7 +91,9 @@ def _over_passes(evidence: Evidence, columns: Sequence[int]) -> Judgement:
     old, new = Counter(before), Counter(after)
     if old.keys() == new.keys():
         length = evidence.before.sample.pass_length
-        is_counted = len(old) == evidence.before.traits.examples or (length and len(before) >= 2 * max(length, len(old)))
+        is_counted = len(old) == evidence.before.traits.examples or (
+            length and len(before) >= 2 * max(length, len(old))
+        )
         if is_counted or all(map(evidence.has_full_pass, (before, after))):
             return _weights(evidence, columns, old, new)
     elif absent := absence(evidence, columns, exact=True):

@@ -18,6 +18,11 @@ def configure():
         settings[key] = os.environ.get("TFMIGRATE_VERIFY_" + key.upper())
 
 
+def false_root():
+    """What stands in front of each real path in this side's copy."""
+    return settings["copy"][: len(settings["copy"]) - len(settings["project"].rstrip(os.sep))]
+
+
 def is_under(path, folder):
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 

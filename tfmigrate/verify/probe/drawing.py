@@ -5,7 +5,7 @@ from __future__ import absolute_import, division
 import time
 
 from . import fingerprints
-from .channel import settings, text
+from .channel import false_root, text
 
 _CHUNK_BYTES = 64 << 20
 _EXAMPLE_COST = 4096
@@ -25,7 +25,7 @@ class Failed(Exception):
 
 
 def explain(error):
-    lines = text(getattr(error, "message", None) or str(error)).replace(settings["copy"], settings["project"])
+    lines = text(getattr(error, "message", None) or str(error)).replace(text(false_root()), "")
     # TensorFlow 2 puts a Python traceback first, and both put node names after the cause.
     lines = [line.strip() for line in lines.splitlines() if line.strip()]
     nodes = [index for index, line in enumerate(lines) if line.startswith("[[")]

@@ -7,7 +7,7 @@ import json
 
 import numpy as np
 
-from .channel import settings, text
+from .channel import false_root, text
 
 _SHOWN_ITEMS = 6
 _SHOWN_CHARACTERS = 60
@@ -90,7 +90,7 @@ def _string_data(array):
 
 def _located(item):
     """Each side runs in a copy of its own, and file names are often part of an example."""
-    return item.replace(_encoded(settings["copy"]), _encoded(settings["project"]))
+    return item.replace(_encoded(false_root()), b"")
 
 
 def _encoded(path):
