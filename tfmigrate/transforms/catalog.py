@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import importlib
-import importlib.util
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -158,7 +157,6 @@ RULES: tuple[Rule, ...] = (
         default=False,
     ),
 )
-RULES = tuple(rule for rule in RULES if importlib.util.find_spec(rule.module_name))
 
 
 def rule_named(name: str) -> Rule:
