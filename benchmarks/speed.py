@@ -28,6 +28,15 @@ for path in pathlib.Path().rglob("*.py"):
     except (SyntaxError, ValueError):
         pass
 """
+SESSION = """
+import tensorflow as tf
+
+step = tf.no_op()
+with tf.Session() as sess:
+    sess.run(tf.global_variables_initializer())
+    for _ in range(10):
+        sess.run(step)
+"""
 PIPELINE = """
 def inputs_{n}(files):
     queue = tf.train.string_input_producer(files)
@@ -136,9 +145,11 @@ def scaling(files, source, work, repeat):
 def startup(files, source, work, repeat):
     (folder := work / "startup").mkdir()
     (folder / "model.py").write_text("import tensorflow as tf\n\nmodel = tf.keras.Sequential()\n")
+    (folder / "train.py").write_text(SESSION)
     base = report("import click", measure([sys.executable, "-c", "import click"], folder, 7 * repeat))
     report("--help", measure([*TFMIGRATE, "--help"], folder, 7 * repeat), base)
-    report("one file, nothing to change", measure([*TFMIGRATE, "run", "model.py"], folder, 7 * repeat), base)
+    report("one file, no rule concerned", measure([*TFMIGRATE, "run", "model.py"], folder, 7 * repeat), base)
+    report("one file, nothing to change", measure([*TFMIGRATE, "run", "train.py"], folder, 7 * repeat), base)
 
 
 def main():

@@ -185,6 +185,7 @@ class Project:
         """A copy with trees of its own, for trying out edits. What it consults counts as consulted here."""
         fork = copy.copy(self)
         fork.memo, fork._modules, fork._parsed_bytes, fork._mentions = {}, {}, 0, {}
+        fork._lasting, fork._lasting_on = {}, defaultdict(list)
         fork._searchable = ChainMap({}, self._searchable)
         return fork
 
@@ -195,6 +196,7 @@ class Project:
         self._searchable[module.path] = text.encode(errors="replace")
         self._keep(module.path, tried := Module(source, self))
         self.memo.clear()
+        self._lasting.clear()
         return tried
 
     def searchable(self, path: str) -> bytes:

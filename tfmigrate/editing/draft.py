@@ -224,7 +224,11 @@ def _close_gaps(old: str, edits: list[Edit]) -> str:
             return ""
         return "\n" * max(int(count) for count in re.findall(r"\0(\d)", run.group()))
 
-    return _GAPS.sub(settle, text) if _GAP in text else text
+    if _GAP not in text:
+        return text
+    # Searching only around the gaps keeps a fix's cost apart from the length of the file.
+    first, last = len(text[: text.index(_GAP)].rstrip()), len(text) - len(text[text.rindex(_GAP) + 2 :].lstrip())
+    return splice(text, [Edit("", *run.span(), settle(run)) for run in _GAPS.finditer(text, first, last)])
 
 
 def line_edits(path: str, old: str, new: str) -> list[Edit]:

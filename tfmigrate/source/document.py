@@ -42,8 +42,10 @@ class Source:
             self._read()
         except (Unreadable, SyntaxError, ValueError) as error:
             raise SourceError(path, self._explain(error)) from None
-        except (RecursionError, MemoryError):
+        except RecursionError:
             raise SourceError(path, limits.TOO_DEEP) from None
+        except MemoryError:  # The parser raises this for its own stack too.
+            raise SourceError(path, f"{limits.TOO_DEEP}, or there is not enough memory for it") from None
 
     def _read(self) -> None:
         self._decoded = Decoded(self.data)

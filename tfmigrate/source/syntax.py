@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+import sys
 import warnings
 from collections.abc import Iterator
 
@@ -13,6 +14,7 @@ STRING_OR_COMMENT = (
 )
 MAGIC = "get_ipython().magic_"
 """How the stand-in for a magic starts."""
+_FATAL_CHAIN = 15_000
 _FILE_NAME = "<tfmigrate>"
 _OWN_WARNINGS = ("ignore", None, Warning, re.compile(_FILE_NAME), 0)
 
@@ -21,7 +23,24 @@ def parse(text: str) -> ast.Module:
     # Warnings about the user's escapes are not ours to give. `catch_warnings` is not safe among threads.
     if warnings.filters[:1] != [_OWN_WARNINGS]:
         warnings.filterwarnings("ignore", module=_FILE_NAME)
+    if sys.version_info < (3, 11) and len(text) > _FATAL_CHAIN and _longest_chain(text) > _FATAL_CHAIN:
+        raise RecursionError  # Python 3.10 would crash instead.
     return ast.parse(text, _FILE_NAME)
+
+
+def _longest_chain(text: str) -> int:
+    """The most operators, attributes and calls in a row, at one level of brackets."""
+    counts, longest = [0], 0
+    for token in re.findall(rf"{STRING_OR_COMMENT}|\\\n|<<|>>|[-+*/%@&|^.,()\[\]{{}}\n]", text):
+        if token == "," or (token == "\n" and len(counts) == 1):
+            counts[-1] = 0
+        elif token in ")]}":
+            counts = counts[:-1] or [0]
+        elif token[0] not in "#'\"\\\n":
+            counts[-1] += 1
+            longest = max(longest, counts[-1])
+            counts += [0] * (token in "([{")
+    return longest
 
 
 def parses(text: str) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shutil
 import signal
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
@@ -73,6 +72,8 @@ class _Replacement:
                 os.unlink(path)
 
     def _write(self, path: str, data: bytes) -> None:
+        import shutil  # Slow to import, and most runs write nothing.
+
         status = os.stat(self._target)
         with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
             with contextlib.suppress(OSError, AttributeError):
