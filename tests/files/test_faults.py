@@ -186,3 +186,10 @@ def test_long_chains_are_ordinary_input(case):
     outcome = migrate(files, list(files), choose_rules(settings(case)["select"]), settings(case)["unsafe"])
     assert not outcome.errors
     assert outcome.changed["main.py"].endswith(chains)
+
+
+def test_what_a_fork_consults_counts_for_its_project():
+    project = Project({"a.py": b"a"})
+    consulted = project.begin_inquiry()
+    assert project.fork().module("a.py").text == "a\n"
+    assert consulted.paths == {"a.py"}

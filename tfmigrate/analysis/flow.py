@@ -38,11 +38,13 @@ from tfmigrate.analysis.tree import (
 # None among a name's bindings stands for "not bound yet".
 State = dict[str, frozenset[Binding | None]]
 _UNBOUND: frozenset[Binding | None] = frozenset([None])
+_COMMON_NODES = frozenset({ast.Attribute, ast.Call, ast.Constant, ast.keyword, ast.Assign, ast.Expr, ast.BinOp})
 
 
 def reaching(name: ast.Name) -> list[Binding]:
     """The bindings that this read may see, in source order. Empty for a builtin or a star import."""
-    return sorted((binding for binding in _visible(name) if binding), key=lambda binding: position(binding.node))
+    found = [binding for binding in _visible(name) if binding]
+    return sorted(found, key=lambda binding: position(binding.node)) if len(found) > 1 else found
 
 
 def may_be_unbound(name: ast.Name) -> bool:
@@ -248,6 +250,8 @@ class _Flow:
                 stores.append(binding)
             if isinstance(node, ast.Name):
                 self.seen_by[node] = state.get(node.id, _UNBOUND)
+            elif type(node) in _COMMON_NODES:
+                pending += children(node)
             elif isinstance(node, ScopeNode) and not isinstance(node, Comprehension):
                 self.at_definition[node] = dict(state)
                 lambdas.append(node)

@@ -109,6 +109,9 @@ def _starred(name: str, module: Module, rest: tuple[str, ...], seen: set[str], h
 
 
 def _imported(name: str, importer: Module, rest: tuple[str, ...], hops: int) -> Iterator[Meaning]:
+    if name.partition(".")[0] == "tensorflow":
+        yield ".".join([name, *rest])
+        return
     dots = name[: len(name) - len(name.lstrip("."))]
     parts = [*name.lstrip(".").split("."), *rest]
     for length in range(len(parts) - 1, -1 if dots else 0, -1):

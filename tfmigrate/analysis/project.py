@@ -183,7 +183,8 @@ class Project:
 
     def fork(self) -> Project:
         """A copy with trees of its own, for trying out edits. What it consults counts as consulted here."""
-        fork = copy.copy(self)
+        fork = object.__new__(Project)  # Not `copy.copy`, which would go through `__reduce__`.
+        vars(fork).update(vars(self))
         fork.memo, fork._modules, fork._parsed_bytes, fork._mentions = {}, {}, 0, {}
         fork._lasting, fork._lasting_on = {}, defaultdict(list)
         fork._searchable = ChainMap({}, self._searchable)

@@ -12,6 +12,21 @@ from tfmigrate.analysis.project import Module, local_fact, module_of
 from tfmigrate.analysis.tree import Comprehension, Function, children, is_within, parent
 
 ScopeNode = ast.Module | ast.ClassDef | Function | Comprehension
+# The commonest nodes that neither name anything nor open a scope.
+_PLAIN_NODES = frozenset(
+    {
+        ast.Attribute,
+        ast.Call,
+        ast.Constant,
+        ast.keyword,
+        ast.Assign,
+        ast.Expr,
+        ast.BinOp,
+        ast.Subscript,
+        ast.Tuple,
+        ast.List,
+    }
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +48,9 @@ class Scope:
         pending = _inner_parts(node)[::-1]
         while pending:
             current = pending.pop()
+            if type(current) in _PLAIN_NODES:
+                pending += reversed(children(current))
+                continue
             self._record(current)
             if isinstance(current, ScopeNode):
                 self.nested.append(current)

@@ -22,7 +22,7 @@ from tfmigrate.analysis.control_inputs import (
 from tfmigrate.analysis.flow import assigned_value
 from tfmigrate.analysis.names import called, qualified
 from tfmigrate.analysis.programs import loaded_modules
-from tfmigrate.analysis.project import code, module_of, remembered
+from tfmigrate.analysis.project import code, local_fact, module_of, remembered
 from tfmigrate.analysis.purity import ARRAY_LIBRARIES, NUMBER_BUILTINS, is_plain_library
 from tfmigrate.analysis.scopes import is_builtin, owner
 from tfmigrate.analysis.sessions import as_run
@@ -133,8 +133,9 @@ class _Walk:
         return self.found
 
     def add(self, nodes: Iterable[ast.AST | None], path: Path = (), frames: Frames | None = None) -> None:
+        outer = (self.frames if frames is None else frames)[-_MAX_FRAMES:]
         for node in filter(None, nodes):
-            inside = (self.frames if frames is None else frames)[-_MAX_FRAMES:]
+            inside = outer
             while inside and not is_within(node, inside[-1][1]):
                 inside = inside[:-1]
             step = (node, inside, path if len(path) < 4 else ())
@@ -360,7 +361,7 @@ class _Walk:
 _VARIABLE_COLLECTIONS = {f"{kind}VARIABLES" for kind in ("", "GLOBAL_", "TRAINABLE_", "LOCAL_", "MODEL_", "METRIC_")}
 
 
-@remembered
+@local_fact
 def _results(function: Function) -> tuple[list[ast.expr], list[ast.expr | None]]:
     yields = [node for node in walk(function, into_functions=False) if isinstance(node, ast.Yield | ast.YieldFrom)]
     return returned_values(function), [node.value for node in yields]

@@ -13,6 +13,7 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 Loop = ast.For | ast.AsyncFor | ast.While
 
+_WITHOUT_OWN_RETURNS = (ast.expr, ast.Expr, ast.Assign, ast.FunctionDef, ast.AsyncFunctionDef)
 # Text, or nodes that the parser shares between places.
 _PLAIN_FIELDS = ("ctx", "op", "ops", "attr", "id", "arg", "type_comment")
 
@@ -160,4 +161,12 @@ def last_name(node: ast.AST) -> str | None:
 def returned_values(function: Function) -> list[ast.expr]:
     if isinstance(function, ast.Lambda):
         return [function.body]
-    return [node.value for node in find(function, ast.Return, into_functions=False) if node.value]
+    values = []
+    pending: list[ast.AST] = list(reversed(function.body))
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Return):
+            values += [node.value] if node.value else []
+        elif not isinstance(node, _WITHOUT_OWN_RETURNS):
+            pending += reversed(children(node))
+    return values

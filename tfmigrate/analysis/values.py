@@ -166,6 +166,17 @@ def callees(call: ast.Call) -> list[Function]:
 
 
 def callers(function: Function) -> Callers:
+    # Within another question the answer may be cut short, so it is not kept.
+    known = _callers(function) if module_of(function).project.memo.get("asking") else _settled_callers(function)
+    return Callers(list(known.calls), list(known.doubts))
+
+
+@remembered
+def _settled_callers(function: Function) -> Callers:
+    return _callers(function)
+
+
+def _callers(function: Function) -> Callers:
     result = Callers()
     for reference in _references(function):
         call = call_of(reference) if isinstance(reference, ast.expr) else None
