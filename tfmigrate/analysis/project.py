@@ -134,6 +134,16 @@ class Project:
         self._consulted = Consulted(set(), set())
         return self._consulted
 
+    def close(self) -> None:
+        """Free the trees. Nothing that holds a node may be used afterwards."""
+        self._forget_answers()
+        for path in list(self._modules):
+            self._release(path)
+
+    def _forget_answers(self) -> None:
+        for answers in (self.memo, self._lasting, self._lasting_on):
+            answers.clear()
+
     def lasting(
         self, key: object, work: Callable[[], Answer], other_keys: Callable[[Answer], Iterable[object]] = lambda _: ()
     ) -> Answer:
@@ -178,8 +188,7 @@ class Project:
         self._keep(path, module)
         for word in [word for word in self._mentions if _holds(old, word) != _holds(new, word)]:
             del self._mentions[word]
-        for answers in (self.memo, self._lasting, self._lasting_on):
-            answers.clear()
+        self._forget_answers()
 
     def fork(self) -> Project:
         """A copy with trees of its own, for trying out edits. What it consults counts as consulted here."""

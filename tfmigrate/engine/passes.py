@@ -74,6 +74,7 @@ def migrate(
         while True:
             checker = Checker(Project(files), rules, [path for path in targets if path not in lost], unsafe)
             outcome = _Run(checker, accept, jobs, progress, lost).finish()
+            checker.project.close()
             # A file that was lost with its worker must stay as it was, and so must all that its fixes changed.
             if not lost.keys() & outcome.changed.keys():
                 return outcome

@@ -78,6 +78,8 @@ def check(module: Module) -> Iterator[Diagnostic]:
     for root in sorted(roots, key=position):
         root = root.value if isinstance(root, ast.Attribute) and root.attr == "op" else root
         loops = loops_around(root)
+        if not loops and not function_of(root):
+            continue
         first = next((part for part in _build(root, loops[-1] if loops else None).parts if _builds(part)), None)
         if first is None or first in reported:
             continue

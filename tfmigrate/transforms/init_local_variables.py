@@ -15,10 +15,11 @@ from tfmigrate.analysis.execution import (
     may_run_during,
 )
 from tfmigrate.analysis.flow import reaching, reads_of
+from tfmigrate.analysis.imports import imported_name
 from tfmigrate.analysis.names import called, calls_to
 from tfmigrate.analysis.programs import calls_at_import, loaded_modules
 from tfmigrate.analysis.project import Module, code, module_of, span, summary
-from tfmigrate.analysis.scopes import scope_around
+from tfmigrate.analysis.scopes import all_bindings, scope_around
 from tfmigrate.analysis.sessions import (
     as_run,
     contexts_around,
@@ -33,6 +34,7 @@ from tfmigrate.analysis.tensors import trace
 from tfmigrate.analysis.tree import (
     ancestors,
     block_of,
+    dotted,
     is_within,
     last_name,
     loops_around,
@@ -133,8 +135,20 @@ def _session_block(node: ast.AST) -> ast.AST | None:
     return next((parent(item) for item in contexts_around(node) if called(item.context_expr) in graphs.SESSIONS), None)
 
 
+def _may_make_locals(call: ast.Call) -> bool:
+    """A test that spares parsing the file behind each `helpers.function(...)`."""
+    spelling = dotted(call.func) or ""
+    root, _, rest = spelling.partition(".")
+    if not rest or any(sign in spelling for sign in _SIGNS_OF_LOCALS):
+        return bool(spelling)
+    return any(
+        not isinstance(binding.node, ast.alias) or any(s in imported_name(binding.node) for s in _SIGNS_OF_LOCALS)
+        for binding in all_bindings(root, call)
+    )
+
+
 def _makes_locals(call: ast.Call) -> bool:
-    name = called(call) or ""
+    name = (_may_make_locals(call) and called(call)) or ""
     if name in _EPOCH_ARGUMENTS:
         epochs = argument(call, _EPOCH_ARGUMENTS[name], "num_epochs")
         return epochs is not None and any(getattr(origin, "value", 1) is not None for origin in origins(epochs))
@@ -293,7 +307,7 @@ def _fix(start: _Start, after: ast.stmt) -> Fix:
 def _pairs_as_tensors(module: Module) -> Iterator[Diagnostic]:
     if "metrics" not in module.text:
         return
-    for call in module.nodes(ast.Call):
+    for call in filter(_may_make_locals, module.nodes(ast.Call)):
         name, above = called(call) or "", parent(call)
         if not is_metric(name) or (name in _KERAS_TOO and not calls_to(module, "tf.placeholder", *graphs.SESSIONS)):
             continue
