@@ -15,6 +15,7 @@ MEAN = np.array([1.0, 2.0, 3.0], "float32")
 NAMES = ["a", "b", "c"]
 SPEC = {
     "raw": tf.FixedLenFeature([], tf.string),
+    "ragged": tf.FixedLenFeature([], tf.string, "none"),
     "id": tf.FixedLenFeature([], tf.int64),
     "box": tf.FixedLenFeature([3], tf.float32),
     "absent": tf.FixedLenFeature([2], tf.int64, [7, 8]),
@@ -45,7 +46,8 @@ BATCHABLE = [
         "for name in list(f.keys()):\n    t = f[name]\n    if t.dtype == tf.int64:\n"
         "        t = tf.cast(t, tf.int32)\n    f[name] = t\nreturn f",
     ),
-    ("csv", "return cols"),
+    ("example", 'unused = tf.decode_raw(f["ragged"], tf.uint8)\nreturn f["ragged"], f["id"]'),
+    ("csv", 'tf.logging.info("Parsing")\nreturn cols'),
     ("csv", "return tf.stack(cols[:-1]), cols[-1]"),
     ("csv", "a, b, c = cols\nreturn [a, b], tf.cast([c], tf.int32)"),
     ("csv", "return cols[:2], tf.reshape(cols, [3, 1])"),
@@ -72,6 +74,8 @@ with tf.io.TFRecordWriter("data.tfrecord") as writer:
     for i in range(7):
         example = tf.train.Example()
         example.features.feature["raw"].bytes_list.value.append(bytes(range(i, i + 6)))
+        if i % 3:
+            example.features.feature["ragged"].bytes_list.value.append(bytes(i - 1))
         example.features.feature["id"].int64_list.value.append(i)
         example.features.feature["box"].float_list.value.extend([i / 3 + 1, i + 0.1, -i - 1])
         writer.write(example.SerializeToString())
@@ -181,6 +185,7 @@ def test_pipelines_that_stay(place):
         "dataset = dataset.map(parse)\nreturn dataset.batch(3), dataset",
         "dataset = dataset.map(parse)\nreturn dataset.padded_batch(3, [4])",
         "if SIDE:\n    dataset = dataset.map(parse)\nreturn dataset.batch(3)",
+        "with tf.device('/cpu:0'):\n    dataset = dataset.map(parse)\nreturn dataset.batch(3)",
         "dataset = dataset.map(parse)\nreturn lambda: dataset.batch(3)",
         "k = 2.0\ndataset = dataset.map(lambda line: parse(line) * k)\nk = 3.0\nreturn dataset.batch(3)",
         "n = 2\ndataset = dataset.map(parse, n)\nn = 3\nreturn dataset.batch(n)",
@@ -207,6 +212,18 @@ def test_record_sizes_that_depend_on_the_file():
 def test_a_spec_that_gains_a_sparse_feature():
     code = program("example", "return f") + 'SPEC["words"] = tf.VarLenFeature(tf.string)\n'
     assert_silent(code, RULE)
+
+
+def test_a_spec_from_a_helper_that_gains_a_sparse_feature():
+    code = program("example", "return f").replace("SPEC = {", "def spec():\n  return {")
+    assert migrated(code + "SPEC = spec()\n", RULE).changed
+    assert_silent(code + 'SPEC = spec()\nSPEC["words"] = tf.VarLenFeature(tf.string)\n', RULE)
+
+
+def test_a_graph_seed_is_mentioned():
+    code = program("csv", "return cols", PLACES["in a helper"])
+    notes = [migrated(text, RULE).findings[0].fix.notes for text in (code, code + "tf.set_random_seed(1)\n")]
+    assert ["graph seed" in " ".join(each) for each in notes] == [False, True]
 
 
 def test_a_function_that_another_file_calls():

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from tfmigrate.analysis.arguments import argument, has_unpacking
 from tfmigrate.analysis.datasets import mapped, step_name, steps_named
-from tfmigrate.analysis.project import Module, span
+from tfmigrate.analysis.project import Module, module_of, span
 from tfmigrate.analysis.purity import is_pure
 from tfmigrate.analysis.tree import Function, function_of
 from tfmigrate.analysis.values import callers
@@ -161,7 +161,8 @@ def _notes(plan: _Plan) -> Iterator[str]:
             f"The dataset still yields single examples, but parses {CHUNK} at a time, "
             "so a malformed record raises its error that much sooner."
         )
-    elif any(step_name(step) == "shuffle" for step in plan.after.steps):
-        yield "The shuffle now holds unparsed records. Under a graph seed alone, its order may differ."
+    shifts_seeds = not plan.sinks or any(step_name(step) == "shuffle" for step in plan.after.steps)
+    if shifts_seeds and module_of(plan.step).project.paths_mentioning("set_random_seed"):
+        yield "Under a graph seed, shuffles and random ops without a seed of their own draw other numbers."
     if argument(plan.step, 1, "num_parallel_calls"):
         yield "`num_parallel_calls` now counts batches."

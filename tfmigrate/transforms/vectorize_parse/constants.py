@@ -12,10 +12,10 @@ from tfmigrate.analysis.arguments import argument
 from tfmigrate.analysis.containers import changes
 from tfmigrate.analysis.names import called, qualified
 from tfmigrate.analysis.project import module_of
-from tfmigrate.analysis.purity import is_pure_call
+from tfmigrate.analysis.purity import is_pure_call, only_reports
 from tfmigrate.analysis.scopes import is_builtin
 from tfmigrate.analysis.tree import last_name, parent
-from tfmigrate.analysis.values import origins
+from tfmigrate.analysis.values import origins, stores
 from tfmigrate.transforms.vectorize_parse.values import (
     NONE,
     OPAQUE,
@@ -69,7 +69,8 @@ def shared_result(call: ast.Call, given: dict[ast.expr, Value]) -> Value:
         return SCALAR
     if is_builtin(call.func, "range", "xrange"):
         return Many(SCALAR)
-    require(is_pure_call(call) or is_builtin(call.func, "isinstance"))
+    is_logging = "logging" in name and only_reports(call)
+    require(is_pure_call(call) or is_builtin(call.func, "isinstance") or is_logging)
     return SCALAR if name.startswith("math.") else OPAQUE
 
 
@@ -97,7 +98,7 @@ def _of_origin(origin: ast.AST, read: ast.expr, evaluate: Callable[[ast.expr], V
     value = evaluate(origin)
     if parts(value) is None:
         return value
-    holders = getattr(parent(origin), "targets", ())
+    holders = dict.fromkeys([*getattr(parent(origin), "targets", ()), *stores(read)])
     altered = [change for holder in holders for change in changes(holder)]
     if not altered:
         return value

@@ -14,9 +14,11 @@ from tfmigrate.analysis.project import module_of
 from tfmigrate.analysis.scopes import all_bindings, owner, parameters, scope_around
 from tfmigrate.analysis.tracing import sole_function
 from tfmigrate.analysis.tree import (
+    ancestors,
     call_of,
     find,
     function_of,
+    is_within,
     last_name,
     loops_around,
     parent,
@@ -150,6 +152,9 @@ def can_sink(step: ast.Call, after: Downstream, outer_reads: list[ast.expr]) -> 
     """Whether the map can move below each `batch`: nothing else sees its results, and nothing else gets there."""
     home = scope_around(step)
     if after.leaves_function or not after.ends or after.ends != after.batches or isinstance(home.node, ast.ClassDef):
+        return False
+    guards = [above for above in ancestors(step) if isinstance(above, ast.With | ast.Try)]
+    if not all(is_within(end, guard) for end in after.ends for guard in guards):
         return False
     for holder in after.holders:
         if not isinstance(holder, ast.Name) or owner(holder.id, holder) is not home or _may_be_imported(holder):
