@@ -7,6 +7,7 @@ The folder is only read: every tool runs on a copy of its .py files. Needs Linux
 
 import argparse
 import compileall
+import importlib.util
 import os
 import shutil
 import subprocess
@@ -27,6 +28,19 @@ for path in pathlib.Path().rglob("*.py"):
         ast.parse(path.read_bytes())
     except (SyntaxError, ValueError):
         pass
+"""
+# tf_upgrade_v2 gives up the whole run at the first file that crashes it. This lets it go on to the next.
+UPGRADE = """
+import contextlib
+from tensorflow.tools.compatibility import ast_edits, tf_upgrade_v2_main
+
+def process_file(*arguments, real=ast_edits.ASTCodeUpgrader.process_file):
+    with contextlib.suppress(Exception):
+        return real(*arguments)
+    return 0, "", []
+
+ast_edits.ASTCodeUpgrader.process_file = process_file
+tf_upgrade_v2_main.main()
 """
 SESSION = """
 import tensorflow as tf
@@ -116,14 +130,16 @@ def peers(files, source, work, repeat):
     ours = report("tfmigrate run --dry-run", measure(DRY_RUN, code, repeat))
     report("ast.parse", measure([sys.executable, "-c", PARSE], code, repeat), ours)
     upgrade = ["--intree", ".", "--outtree", str(work / "upgraded"), "--reportfile", str(work / "report.txt")]
+    if importlib.util.find_spec("tensorflow"):
+        report("tf_upgrade_v2", measure([sys.executable, "-c", UPGRADE, *upgrade], code, 1), ours)
+        print(f"tf_upgrade_v2 wrote {len(list((work / 'upgraded').rglob('*.py')))} of {len(files)} files")
+    else:
+        print("TensorFlow, which has tf_upgrade_v2, is not installed")
     # pyupgrade comes last and runs once, because it rewrites the files.
-    for name, arguments in (("tf_upgrade_v2", upgrade), ("pyupgrade", ["--py3-plus", *map(str, files)])):
-        if tool := shutil.which(name):
-            report(name, measure([tool, *arguments], code, 1), ours)
-        else:
-            print(f"{name} is not installed")
-    if (work / "upgraded").exists():
-        print(f"tf_upgrade_v2 got through {len(list((work / 'upgraded').rglob('*.py')))} of {len(files)} files")
+    if importlib.util.find_spec("pyupgrade"):
+        report("pyupgrade", measure([sys.executable, "-m", "pyupgrade", "--py3-plus", *map(str, files)], code, 1), ours)
+    else:
+        print("pyupgrade is not installed")
 
 
 def scaling(files, source, work, repeat):

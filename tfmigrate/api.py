@@ -9,7 +9,7 @@ from functools import cached_property
 
 from tfmigrate.editing.diff import patch
 from tfmigrate.engine.headroom import headroom
-from tfmigrate.engine.passes import Progress, migrate
+from tfmigrate.engine.parts import Progress, migrate
 from tfmigrate.engine.suppression import screen
 from tfmigrate.errors import SourceError, UsageError, WriteError
 from tfmigrate.results import FileChange, FileError, Finding, ProposedFix

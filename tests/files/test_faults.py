@@ -14,7 +14,7 @@ from tests.review import toy_rules
 from tests.test_golden import CASES, GOLDEN, read_files, settings
 from tfmigrate import migrate_paths
 from tfmigrate.analysis.project import Project
-from tfmigrate.engine.passes import migrate
+from tfmigrate.engine.parts import migrate
 from tfmigrate.errors import WriteError
 from tfmigrate.source.writing import write_changes
 from tfmigrate.transforms.catalog import RULES, choose_rules
@@ -139,17 +139,24 @@ class Fatal(toy_rules.ToyRule):
         return []
 
 
+@pytest.fixture(params=["whole", "in parts"])
+def split(request, monkeypatch):
+    monkeypatch.setattr("tfmigrate.engine.parts._BYTES_WORTH_SPLITTING", 0 if request.param == "in parts" else 10**9)
+
+
 @pytest.mark.parametrize("code", ["fatal\n", OLD + "fatal\n"], ids=["at once", "after a fix"])
-def test_a_worker_that_dies(code):
+def test_a_worker_that_dies(code, split):
     files = {f"{n}.py": (HEAD + OLD).encode() for n in range(20)} | {"0.py": (HEAD + code).encode()}
+    files["0.py"] += b"import near\n"
+    files["near.py"] = (HEAD + OLD).encode()
     outcome = migrate(files, list(files), [toy_rules.RULES[0], Fatal("fatal", "", (b"fatal",))], False, jobs=2)
     assert [(error.path, "died" in error.message) for error in outcome.errors] == [("0.py", True)]
-    assert outcome.changed == {f"{n}.py": (HEAD + NEW).encode() for n in range(1, 20)}
+    assert outcome.changed == dict.fromkeys(files.keys() - {"0.py"}, (HEAD + NEW).encode())
     assert {finding.path for finding in outcome.findings} == set(outcome.changed)
 
 
 @pytest.mark.parametrize("start", ["fork", "spawn"])
-def test_any_number_of_jobs_gives_the_same(monkeypatch, start):
+def test_any_number_of_jobs_gives_the_same(monkeypatch, start, split):
     cases = CASES[:: 3 if start == "fork" else 12]
     files = {f"{case}/{name}": data for case in cases for name, data in read_files(GOLDEN / case / "before").items()}
     targets, ticks = [name for name in files if name.endswith(".py")], []
@@ -160,6 +167,15 @@ def test_any_number_of_jobs_gives_the_same(monkeypatch, start):
     assert alone.changed
     assert together == alone
     assert [done for done, _ in ticks] == list(range(1, ticks[-1][1] + 1))
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_parts_that_change_the_same_file_are_run_as_one(split, jobs):
+    files = {"a.py": b"x = queue(remote)\n", "b.py": b"x = queue(remote)\n", "helper.py": b"x = queue(remote)\n"}
+    files = {name: HEAD.encode() + data for name, data in files.items()}
+    outcome = migrate(files, list(files), toy_rules.RULES[:1], False, jobs=jobs)
+    assert outcome.changed["helper.py"].count(b"REMOTE = 1") == len(outcome.findings) == 3
+    assert outcome.groups == [set(files)]
 
 
 def test_a_summary_is_dropped_with_what_it_rests_on(monkeypatch):

@@ -11,7 +11,7 @@ from tests.files.forms import FORMS
 from tests.runtimes import write_files
 from tests.test_golden import CASES, GOLDEN, read_files, settings
 from tfmigrate.editing.diff import patch
-from tfmigrate.engine.passes import migrate
+from tfmigrate.engine.parts import migrate
 from tfmigrate.errors import SourceError
 from tfmigrate.source.document import Source
 from tfmigrate.transforms.catalog import choose_rules

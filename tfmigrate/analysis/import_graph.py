@@ -50,9 +50,17 @@ class ImportGraph:
         """Every file of every program that this file is part of."""
         return self.loaded_by(self.loading(path))
 
-    def prepare(self) -> None:
-        """Build the indexes now, so that forked workers share them."""
-        _ = self._by_last_name, self._by_imported_name, self._branches
+    def connected(self, paths: Iterable[str]) -> list[list[str]]:
+        """The paths, in groups that no chain of imports connects, in either direction."""
+        groups: list[list[str]] = []
+        group_of: dict[str, list[str]] = {}
+        for path in paths:
+            if path not in group_of:
+                groups.append([])
+                linked = _closure([path], lambda near: (*self._imports_of(near), *self.importers_of(near)))
+                group_of.update(dict.fromkeys(linked, groups[-1]))
+            group_of[path].append(path)
+        return groups
 
     def update(self, path: str, text: bytes) -> bool:
         """Call this before a file takes a new text. Returns whether it then imports other files of the project."""

@@ -20,7 +20,7 @@ from tfmigrate.source.syntax import parse
 
 Answer = TypeVar("Answer")
 
-_PARSED_BYTES_KEPT = 1_200_000  # A tree takes about a hundred times the memory of its text.
+_PARSED_BYTES_KEPT = 2_000_000  # A tree takes about a hundred times the memory of its text.
 _NAME_LETTER = re.compile(rb"\w")
 _CHAINS = (ast.BinOp, ast.UnaryOp, ast.Attribute, ast.Call, ast.Subscript, ast.If, ast.IfExp, ast.Lambda)
 
@@ -134,8 +134,11 @@ class Project:
         self._consulted = Consulted(set(), set())
         return self._consulted
 
-    def close(self) -> None:
-        """Free the trees. Nothing that holds a node may be used afterwards."""
+    def reset(self) -> None:
+        """Go back to the files as given, and free the trees. Nothing that holds a node may be used afterwards."""
+        for path in list(self._changed):
+            self._take(path, self._given[path])
+        self._changed.clear()
         self._forget_answers()
         for path in list(self._modules):
             self._release(path)
@@ -178,17 +181,23 @@ class Project:
     def replace(self, module: Module, words: Iterable[str], changes: Consulted) -> None:
         """Take a file's new content. What that puts in doubt, of files and of `words`, is added to `changes`."""
         path = module.path
-        old, new = self.searchable(path), searchable(path, module.source.data)
+        old = self.searchable(path)
         changes.paths.add(path)
-        changes.words.update(word for word in words if _holds(old, word) != _holds(new, word))
-        if self.imports.update(path, new):
+        if self._take(path, module.source.data):
             changes.paths.update(self.imports.loaded_by([path]))
-        self._changed[path], self._searchable[path] = module.source.data, new
+        changes.words.update(word for word in words if _holds(old, word) != _holds(self.searchable(path), word))
         self._release(path)
         self._keep(path, module)
+        self._forget_answers()
+
+    def _take(self, path: str, data: bytes) -> bool:
+        """Returns whether the file now imports other files of the project."""
+        old, new = self.searchable(path), searchable(path, data)
+        imports_others = self.imports.update(path, new)
+        self._changed[path], self._searchable[path] = data, new
         for word in [word for word in self._mentions if _holds(old, word) != _holds(new, word)]:
             del self._mentions[word]
-        self._forget_answers()
+        return imports_others
 
     def fork(self) -> Project:
         """A copy with trees of its own, for trying out edits. What it consults counts as consulted here."""

@@ -24,10 +24,10 @@ class Checked(NamedTuple):
 
 
 class Checker:
-    def __init__(self, project: Project, rules: Sequence[Rule], targets: Sequence[str], unsafe: bool) -> None:
+    def __init__(self, project: Project, rules: Sequence[Rule], targets: set[str], unsafe: bool) -> None:
         self.project = project
         self.rules = rules
-        self.targets = dict.fromkeys(targets)
+        self.targets = targets
         self.unsafe = unsafe
         self.failed: set[tuple[int, str]] = set()
         """The rules that are not tried on a file again."""

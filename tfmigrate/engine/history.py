@@ -48,6 +48,7 @@ class History:
         self._first: dict[str, Source] = {}
         self._steps: dict[str, list[_Step]] = defaultdict(list)
         self._logs: dict[str, EditLog] = {}
+        self.cited: set[str] = set()
 
     def _current(self, path: str) -> Source:
         module = self._project.module(path)
@@ -110,6 +111,7 @@ class History:
         return text[where.start : min(where.end, text.find("\n", where.start))]
 
     def _place(self, where: Span) -> Place:
+        self.cited.add(where.path)
         at = self._given(where.path).locate(self.original(where).start)
         snippet, rest = self._first_line(where), at.source_line[at.column - 1 :]
         width = len(snippet if snippet and rest.startswith(snippet) else rest.rstrip())

@@ -9,20 +9,18 @@ from __future__ import annotations
 import os
 from bisect import bisect_right, insort
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from tfmigrate.analysis.project import Consulted, Module, Project
+from tfmigrate.analysis.project import Consulted, Module
 from tfmigrate.editing.fix import Diagnostic, Edit, Fix, Refusal, Span
 from tfmigrate.engine.checking import Checked, Checker
-from tfmigrate.engine.headroom import headroom
 from tfmigrate.engine.history import History
 from tfmigrate.errors import SourceError
 from tfmigrate.results import FileError, Finding
 from tfmigrate.source.document import Source
-from tfmigrate.transforms.catalog import Rule
 
 if TYPE_CHECKING:
     from tfmigrate.engine.pool import Died
@@ -30,8 +28,12 @@ if TYPE_CHECKING:
 MAX_PASSES = 40
 _BYTES_WORTH_A_WORKER = 150_000
 
-Progress = Callable[[int, int], None]
-"""Takes the number of checks done and the number known so far, which grows with each pass."""
+
+class Step(NamedTuple):
+    """The check of one file, and how many more its pass has."""
+
+    path: str
+    left: int
 
 
 @dataclass
@@ -44,6 +46,8 @@ class Outcome:
     """The findings that were not applied, placed in the migrated files."""
     errors: list[FileError] = field(default_factory=list)
     examined: set[str] = field(default_factory=set)
+    cited: set[str] = field(default_factory=set)
+    """The files that findings point into."""
 
 
 class _Raised(NamedTuple):
@@ -56,47 +60,24 @@ class _Raised(NamedTuple):
         return self.diagnostic.outcome.edits if isinstance(self.diagnostic.outcome, Fix) else ()
 
 
-def migrate(
-    files: Mapping[str, bytes],
-    targets: Sequence[str],
-    rules: Sequence[Rule],
-    unsafe: bool,
-    accept: Callable[[Finding], bool] | None = None,
-    jobs: int | None = 1,
-    progress: Progress | None = None,
-) -> Outcome:
-    """Migrate `targets` in memory.
-
-    `accept` may turn down a fix that would be applied. With `jobs=None`, as many processes are used as are worth it.
-    """
-    lost: dict[str, FileError] = {}
-    with headroom():
-        while True:
-            checker = Checker(Project(files), rules, [path for path in targets if path not in lost], unsafe)
-            outcome = _Run(checker, accept, jobs, progress, lost).finish()
-            checker.project.close()
-            # A file that was lost with its worker must stay as it was, and so must all that its fixes changed.
-            if not lost.keys() & outcome.changed.keys():
-                return outcome
-
-
-class _Run:
+class Passes:
     def __init__(
         self,
         checker: Checker,
+        paths: list[str],
         accept: Callable[[Finding], bool] | None,
         jobs: int | None,
-        progress: Progress | None,
-        lost: dict[str, FileError],
+        report: Callable[[Step], None],
     ) -> None:
         checker.stops_at_first_fix = accept is None
         self.checker = checker
         self.project = checker.project
         self.accept = accept
         self.jobs = jobs
-        self.progress = progress
-        self.lost = lost
-        self.checks_done = 0
+        self.paths = paths
+        self.report = report
+        self.lost: dict[str, str] = {}
+        """The files that a worker died on, and how."""
         self.history = History(self.project)
         self.outcome = Outcome()
         self.checked: dict[str, Checked] = {}
@@ -104,9 +85,9 @@ class _Run:
         self.group_of: dict[str, frozenset[str]] = {}
 
     def finish(self) -> Outcome:
-        stale = set(self.checker.targets)
+        stale = set(self.paths)
         for _ in range(MAX_PASSES):
-            self._check([path for path in self.checker.targets if path in stale])
+            self._check([path for path in self.paths if path in stale and path not in self.lost])
             chosen = self._choose()
             if not chosen:
                 break
@@ -121,14 +102,11 @@ class _Run:
         for raised in distinct.values():
             self.outcome.findings.append(self._finding(raised, self.history, applied=False))
             self.outcome.remaining.append(self._finding(raised, migrated, applied=False))
-        for findings in (self.outcome.findings, self.outcome.remaining):
-            findings.sort(key=lambda f: (f.path, f.cell or 0, f.line, f.column, f.rule))
-        self.outcome.errors = sorted({*self.outcome.errors, *self.lost.values()}, key=lambda e: (e.path, e.message))
-        self.outcome.groups = sorted(set(self.group_of.values()), key=min)
+        self.outcome.groups = list(set(self.group_of.values()))
+        self.outcome.cited = self.history.cited
         return self.outcome
 
     def _check(self, paths: list[str]) -> None:
-        total = self.checks_done + len(paths)
         with closing(self._answers(paths)) as answers:
             for path, answer in answers:
                 self.checked.pop(path, None)
@@ -138,24 +116,24 @@ class _Run:
                     for rule, message in answer.problems:
                         self._fail(rule, path, message)
                 elif answer is not None:
-                    self.lost[path] = FileError(path, f"the worker process that was checking it died ({answer.how})")
-                    del self.checker.targets[path]
-                self.checks_done += 1
-                if self.progress:
-                    self.progress(self.checks_done, total)
+                    self.lost[path] = answer.how
+                    self.checker.targets.discard(path)
         self.project.begin_inquiry()  # What is loaded from here on is not part of the last file's check.
 
     def _answers(self, paths: list[str]) -> Generator[tuple[str, Checked | Died | None], None, None]:
-        worth = sum(len(self.project.files[path]) for path in paths) // _BYTES_WORTH_A_WORKER
-        jobs = min(self.jobs or min(_cores(), worth), len(paths))
+        sizes = {path: len(self.project.searchable(path)) for path in paths}
+        jobs = min(jobs_for(sum(sizes.values()), self.jobs), len(paths))
         if jobs < 2:
-            yield from ((path, self.checker(path)) for path in paths)
-        else:
-            from tfmigrate.engine.pool import in_workers
+            for count, path in enumerate(paths, 1):
+                self.report(Step(path, len(paths) - count))
+                yield path, self.checker(path)
+            return
+        from tfmigrate.engine.pool import in_workers
 
-            if len(paths) > 100:
-                self.project.imports.prepare()
-            yield from in_workers(self.checker, paths, jobs)
+        with closing(in_workers(self.checker, sizes, jobs)) as answers:
+            for count, (path, answer) in enumerate(answers, 1):
+                self.report(Step(path, len(paths) - count))
+                yield path, answer
 
     def _fail(self, rule: int | None, path: str, message: str) -> None:
         if rule is not None:
@@ -253,5 +231,7 @@ def _collides(edit: Edit, taken: list[tuple[int, int]]) -> bool:
     return index > 0 and taken[index - 1][1] >= edit.start
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def jobs_for(size: int, jobs: int | None) -> int:
+    """How many processes to use on this many bytes of code, if the user has not said."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return jobs or min(cores, size // _BYTES_WORTH_A_WORKER)

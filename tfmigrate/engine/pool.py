@@ -1,4 +1,4 @@
-"""Maps a function over files in worker processes. A worker that dies costs only the file that it was on."""
+"""Maps a function over tasks in worker processes. A worker that dies costs only the task that it was on."""
 
 from __future__ import annotations
 
@@ -9,30 +9,36 @@ import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from functools import partial
 from multiprocessing.connection import Connection, wait
 from typing import Any, NamedTuple, TypeVar
 
 from tfmigrate.engine.headroom import headroom
 
+Task = TypeVar("Task")
 Answer = TypeVar("Answer")
 
-_LARGEST_SHARE = 200
+_LARGEST_SHARE = 500_000
 
 
 class Died(NamedTuple):
     how: str
 
 
+class _Note(NamedTuple):
+    content: Any
+
+
 class _Worker:
-    def __init__(self, work: Callable[[str], Any], others: Sequence[_Worker]) -> None:
+    def __init__(self, work: Callable[..., Any], sends_notes: bool, others: Sequence[_Worker]) -> None:
         # A fork shares the parsed files for free, but is safe only on Linux and without other threads.
         forks = sys.platform == "linux" and threading.active_count() == 1
         context: Any = multiprocessing.get_context("fork" if forks else "spawn")
         self.connection, theirs = context.Pipe()
-        self.owed: deque[str] = deque()
+        self.owed: deque[Any] = deque()
         inherited = [worker.connection for worker in (*others, self)] if forks else []
-        self.process = context.Process(target=_serve, args=(work, theirs, inherited), daemon=True)
+        self.process = context.Process(target=_serve, args=(work, sends_notes, theirs, inherited), daemon=True)
         with theirs:
             self.process.start()
 
@@ -47,49 +53,60 @@ class _Worker:
         return Died(f"{signal.strsignal(-code)}, signal {-code}" if code < 0 else f"exit code {code}")
 
 
-def in_workers(work: Callable[[str], Answer], paths: Sequence[str], jobs: int) -> Iterator[tuple[str, Answer | Died]]:
-    """The answers, in any order. Neighbours go to the same worker, because they tend to import the same files."""
-    waiting = deque(paths)
+def in_workers(
+    work: Callable[..., Answer], sizes: Mapping[Task, int], jobs: int, listen: Callable[[Task, Any], None] | None = None
+) -> Generator[tuple[Task, Answer | Died], None, None]:
+    """The answers, in any order. Neighbours go to the same worker, because files tend to import what theirs do.
+
+    With `listen`, `work` is also given a function through which it can send notes to `listen` as it goes.
+    """
+    waiting = deque(sizes)
     workers: list[_Worker] = []
     try:
         while waiting or any(worker.owed for worker in workers):
             if waiting and len(workers) < jobs:
                 try:
-                    workers.append(_Worker(work, workers))
+                    workers.append(_Worker(work, listen is not None, workers))
                 except OSError:  # The system allows no more processes.
                     jobs = len(workers)
             if not workers:
-                yield from ((path, work(path)) for path in waiting)
+                yield from ((task, work(task, partial(listen, task)) if listen else work(task)) for task in waiting)
                 return
             for worker in workers:
                 if waiting and not worker.owed:
-                    share = min(len(waiting) // (4 * jobs) + 1, _LARGEST_SHARE)
-                    worker.owed += [waiting.popleft() for _ in range(share)]
+                    share = min(sum(sizes[task] for task in waiting) // (4 * jobs), _LARGEST_SHARE)
+                    while waiting and share >= 0:
+                        worker.owed.append(waiting.popleft())
+                        share -= sizes[worker.owed[-1]]
                     with contextlib.suppress(OSError):
                         worker.connection.send(list(worker.owed))
             if not waiting or len(workers) == jobs:
-                yield from _collect(workers, waiting)
+                yield from _collect(workers, waiting, listen)
     finally:
         for worker in workers:
             worker.stop()
 
 
-def _collect(workers: list[_Worker], waiting: deque[str]) -> Iterator[tuple[str, Any]]:
+def _collect(
+    workers: list[_Worker], waiting: deque[Task], listen: Callable[[Task, Any], None] | None
+) -> Iterator[tuple[Task, Any]]:
     busy = {worker.connection: worker for worker in workers if worker.owed}
     for connection in wait(list(busy)):
         worker = busy[connection]
-        path = worker.owed.popleft()
         try:
-            answer = worker.connection.recv()
+            message = worker.connection.recv()
         except (EOFError, OSError):
-            answer = worker.cause_of_death()
-            waiting.extendleft(reversed(worker.owed))
+            message = worker.cause_of_death()
+            waiting.extendleft(reversed(list(worker.owed)[1:]))
             worker.stop()
             workers.remove(worker)
-        yield path, answer
+        if listen and isinstance(message, _Note):
+            listen(worker.owed[0], message.content)
+        else:
+            yield worker.owed.popleft(), message
 
 
-def _serve(work: Callable[[str], Any], connection: Connection, inherited: list[Connection]) -> None:
+def _serve(work: Callable[..., Any], sends_notes: bool, connection: Connection, inherited: list[Connection]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # With the parent's ends closed here, a worker notices when the parent is killed.
     for other in inherited:
@@ -97,5 +114,5 @@ def _serve(work: Callable[[str], Any], connection: Connection, inherited: list[C
     gc.freeze()
     with headroom(), contextlib.suppress(EOFError, OSError):
         while True:
-            for path in connection.recv():
-                connection.send(work(path))
+            for task in connection.recv():
+                connection.send(work(task, lambda note: connection.send(_Note(note))) if sends_notes else work(task))
