@@ -112,6 +112,26 @@ def delete_statements(statements: Iterable[ast.stmt], comments: bool = False) ->
     return edits
 
 
+def delete_with_spacing(statements: list[ast.stmt]) -> list[Edit]:
+    """Delete statements, their comments, and the blank lines that would be doubled or open a block."""
+    text = module_of(statements[0]).text if statements else ""
+    edits: list[Edit] = []
+    ordered = sorted(statements, key=position)
+    deletions = delete_statements(ordered, comments=True)
+    run_start = 0
+    for index, (statement, edit) in enumerate(zip(ordered, deletions, strict=True)):
+        if not edits or edits[-1].end != edit.start:
+            run_start = edit.start
+        block = block_of(statement)
+        opens_block = set(block[: block.index(statement)]) <= set(ordered)
+        blanks = re.compile(r"([ \t]*\n)*").match(text, edit.end)
+        is_spare = statement is not block[-1] and (opens_block or text[:run_start].endswith("\n\n"))
+        end = blanks.end() if blanks and is_spare else edit.end
+        limit = deletions[index + 1].start if index + 1 < len(deletions) else end
+        edits.append(Edit(edit.path, edit.start, min(end, max(limit, edit.end)), edit.text))
+    return edits
+
+
 def comments_in(node: ast.AST) -> list[str]:
     """The comments inside a node, which replacing it would lose."""
     where = span(node)

@@ -6,7 +6,7 @@ import ast
 import enum
 import functools
 
-from tfmigrate.analysis.arguments import argument, has_unpacking, is_method
+from tfmigrate.analysis.arguments import argument, has_unpacking
 from tfmigrate.analysis.compiled import builds_v1_graph, is_keras_hook, is_tf_function, tracer_of
 from tfmigrate.analysis.datasets import element_of, is_dataset, is_list_of_strings, may_be_dataset
 from tfmigrate.analysis.flow import assigned_value, reads_of
@@ -14,6 +14,7 @@ from tfmigrate.analysis.loading import iterated
 from tfmigrate.analysis.names import called
 from tfmigrate.analysis.op_results import UNKNOWN, Tensor, Value, as_tensor, either
 from tfmigrate.analysis.project import module_of
+from tfmigrate.analysis.reflection import lookups_by_name
 from tfmigrate.analysis.scopes import is_builtin
 from tfmigrate.analysis.tracing import value_of
 from tfmigrate.analysis.tree import call_of, function_of, last_name, parent, position
@@ -36,7 +37,7 @@ def references(step: ast.FunctionDef, wrappers: list[ast.Call]) -> tuple[list[as
     found += [whole for whole in wholes if not isinstance(parent(whole), ast.Assign)]
     found += [side for side in sides if side not in wrappers and stores(side) != [step]]
     wrapped = [*(argument(wrapper, 0, "func") for wrapper in wrappers), *(s for s in sides if stores(s) == [step])]
-    calls, doubts = [], _by_name(step)
+    calls, doubts = [], lookups_by_name(step)
     for reference in dict.fromkeys(found):
         call = reference if reference in known.calls else call_of(reference)
         if isinstance(call, ast.Call):
@@ -84,15 +85,6 @@ def _uses(target: ast.AST) -> list[ast.AST]:
             is_unknown = isinstance(read, ast.Attribute) and not stores(read) and may_be_project_object(read.value)
             found += [read] * (target in stores(read) or is_unknown)
     return found
-
-
-def _by_name(step: ast.FunctionDef) -> list[ast.AST]:
-    """`getattr(trainer, "step")`."""
-    lookups = [call for module in modules_that_see(step, step.name) for call in module.calls_named("getattr")]
-    names = [(call, argument(call, 1)) for call in lookups]
-    computed = [call for call, name in names if is_method(step) and not isinstance(name, ast.Constant)]
-    computed = [call for call in computed if call_of(call) and module_of(call) is module_of(step)]
-    return [*(call for call, name in names if getattr(name, "value", None) == step.name), *computed]
 
 
 def _is_harmless(reference: ast.AST) -> bool:

@@ -16,7 +16,8 @@ from tfmigrate.editing.statements import Blocked, operand, replace
 from tfmigrate.editing.style import TensorFlowSpelling, line_width
 from tfmigrate.tfapi.loaders import is_framework
 from tfmigrate.transforms.load_outside_function.call_sites import Held, dtype_of, held_as
-from tfmigrate.transforms.load_outside_function.slicing import Slice, name_loops
+from tfmigrate.transforms.load_outside_function.parts import Slice
+from tfmigrate.transforms.load_outside_function.slicing import name_loops
 
 Passed = dict[str, list[ast.expr]]
 """What the callers pass for each parameter."""

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import ast
-import re
 from dataclasses import dataclass, field
 
 from tfmigrate.analysis.arguments import default_of
 from tfmigrate.analysis.project import code, module_of, span
 from tfmigrate.analysis.scopes import parameters, scope
-from tfmigrate.analysis.tree import block_of, find, is_within, position, statement_of
+from tfmigrate.analysis.tree import find, is_within, position, statement_of
 from tfmigrate.editing.arguments import delete_items
 from tfmigrate.editing.fix import Edit, Span
 from tfmigrate.editing.statements import (
     Blocked,
-    delete_statements,
+    delete_with_spacing,
     edited,
     formatted,
     lines_of,
@@ -25,7 +24,7 @@ from tfmigrate.editing.statements import (
 from tfmigrate.editing.style import TensorFlowSpelling, fresh_name, indent_unit
 from tfmigrate.transforms.load_outside_function.decoding import Decoding
 from tfmigrate.transforms.load_outside_function.loaded import Data, Kind, data_of
-from tfmigrate.transforms.load_outside_function.slicing import Slice, Split
+from tfmigrate.transforms.load_outside_function.parts import Slice, Split
 
 
 @dataclass(frozen=True)
@@ -151,7 +150,7 @@ class MovedCode:
     def step_edits(self, anchor: ast.arg) -> list[Edit]:
         """Take the code out of the step, which gets the outputs at `anchor`'s place among its parameters."""
         heads = [statement for split in self.slice.splits for statement in split.head]
-        edits = _delete([*self.slice.moved, *heads])
+        edits = delete_with_spacing([*self.slice.moved, *heads])
         edits += [replace(node, name) for node, name in self.names.items()]
         edits += [replace(s.result, self.names[s.item]) for s in self.slice.splits if not s.head]
         spec = parameters(self.slice.step)
@@ -173,23 +172,3 @@ def _bracketed(text: str) -> str:
     except SyntaxError:
         return f"({text})"
     return text
-
-
-def _delete(statements: list[ast.stmt]) -> list[Edit]:
-    """Delete statements, and the blank lines that would be left at the top of a block or doubled."""
-    text = module_of(statements[0]).text if statements else ""
-    edits: list[Edit] = []
-    ordered = sorted(statements, key=position)
-    deletions = delete_statements(ordered, comments=True)
-    run_start = 0
-    for index, (statement, edit) in enumerate(zip(ordered, deletions, strict=True)):
-        if not edits or edits[-1].end != edit.start:
-            run_start = edit.start
-        block = block_of(statement)
-        opens_block = set(block[: block.index(statement)]) <= set(ordered)
-        blanks = re.compile(r"([ \t]*\n)*").match(text, edit.end)
-        is_spare = statement is not block[-1] and (opens_block or text[:run_start].endswith("\n\n"))
-        end = blanks.end() if blanks and is_spare else edit.end
-        limit = deletions[index + 1].start if index + 1 < len(deletions) else end
-        edits.append(Edit(edit.path, edit.start, min(end, max(limit, edit.end)), edit.text))
-    return edits

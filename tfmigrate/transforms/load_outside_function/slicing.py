@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 from tfmigrate.analysis.flow import may_be_unbound, reaching, reads_of
 from tfmigrate.analysis.loading import Route, iterated
 from tfmigrate.analysis.mutation import is_changed_in_place
 from tfmigrate.analysis.names import called, qualified
-from tfmigrate.analysis.scopes import owner, parameters, scope
+from tfmigrate.analysis.scopes import scope
 from tfmigrate.analysis.tree import (
     Comprehension,
     ancestors,
@@ -24,67 +23,15 @@ from tfmigrate.analysis.tree import (
     statement_of,
     walk,
 )
-from tfmigrate.analysis.values import callees, is_self, origins
+from tfmigrate.analysis.values import callees, origins
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.tfapi.effects import Effect, function_effects
 from tfmigrate.transforms.load_outside_function.loaded import Need, consumer_of, need_of
+from tfmigrate.transforms.load_outside_function.order import check_order
+from tfmigrate.transforms.load_outside_function.parts import BY_HAND, Slice, Split, reads_in
 from tfmigrate.transforms.load_outside_function.work import Level, level, own_level
 
 _ESCAPES = (ast.Return, ast.Yield, ast.YieldFrom, ast.Global, ast.Nonlocal, ast.NamedExpr, ast.Delete)
-_BY_HAND = "Load the files in the caller by hand, or wrap the loader in tf.numpy_function."
-
-
-@dataclass(frozen=True)
-class Split:
-    """A loop that both loads and runs the model. It stays, and goes over the loaded items instead."""
-
-    collection: ast.expr
-    item: ast.Name
-    head: list[ast.stmt]
-    """The statements that open the loop's body and do the loading, if there are such."""
-    result: ast.expr
-    """The loaded item: a variable that `head` binds, or else the loading expression."""
-
-    @property
-    def loading(self) -> list[ast.AST]:
-        return [*self.head] or [self.result]
-
-
-@dataclass
-class Slice:
-    step: ast.FunctionDef
-    moved: set[ast.stmt] = field(default_factory=set)
-    copied: set[ast.stmt] = field(default_factory=set)
-    """Plain assignments that both sides need."""
-    extracted: list[ast.expr] = field(default_factory=list)
-    """Parts of statements that stay."""
-    splits: list[Split] = field(default_factory=list)
-    outputs: dict[str, ast.Name] = field(default_factory=dict)
-    """The variables that the step still reads, each with its first such read."""
-
-    @property
-    def leaving(self) -> list[ast.AST]:
-        parts = [part for split in self.splits for part in (split.collection, *split.loading)]
-        return [*self.moved, *self.extracted, *parts]
-
-    def leaves(self, node: ast.AST) -> bool:
-        return any(is_within(node, part) for part in self.leaving)
-
-    def runs_outside(self, node: ast.AST) -> bool:
-        return self.leaves(node) or any(is_within(node, statement) for statement in self.copied)
-
-    @property
-    def inputs(self) -> list[ast.arg]:
-        """The parameters that the moved code reads, without `self`."""
-        return [p for p in parameters(self.step) if not is_self(p) and self._is_input(p)]
-
-    def _is_input(self, parameter: ast.arg) -> bool:
-        return any(self.runs_outside(read) or read.id in self.outputs for read in reads_of(parameter))
-
-    @property
-    def dropped(self) -> list[ast.arg]:
-        """The inputs that the step no longer takes."""
-        return [p for p in self.inputs if p.arg in self.outputs or all(map(self.leaves, reads_of(p)))]
 
 
 def slice_step(step: ast.FunctionDef, routes: list[Route]) -> Slice:
@@ -134,12 +81,12 @@ class _Slicer:
         if missed := next(
             (seed for seed in self.seeds if not self.slice.leaves(seed) and not self._is_split(seed)), None
         ):
-            raise Blocked("mixed-with-model", missed, f"This loading cannot be parted from the step. {_BY_HAND}")
+            raise Blocked("mixed-with-model", missed, f"This loading cannot be parted from the step. {BY_HAND}")
         for statement in sorted(self.prepared - self.slice.moved, key=position, reverse=True):
             shared = any(not self.slice.leaves(read) for target in self._bound(statement) for read in reads_of(target))
             (self.slice.copied if shared and self._can_repeat(statement) else self.slice.moved).add(statement)
         self._find_outputs()
-        self._check_order()
+        check_order(self.slice)
         return self.slice
 
     def _is_split(self, seed: ast.AST) -> bool:
@@ -211,7 +158,7 @@ class _Slicer:
         for part in parts:
             if level(part) > Level.OPS or any(_escapes(inner, part, self.step) for inner in walk(part)):
                 return None
-            for read in self._reads(part):
+            for read in reads_in(part):
                 if self._may_be_watched(read):
                     return None
                 for binding in reaching(read) if isinstance(read, ast.Name) else ():
@@ -236,10 +183,6 @@ class _Slicer:
         reads = [name for name in find(statement, ast.Name) if name in self.loaded]
         only_measures = all(last_name(getattr(c := consumer_of(r) or r, "func", c)) in ("len", "shape") for r in reads)
         return not only_measures or any(is_within(part, statement) for part in self.slice.leaving)
-
-    def _reads(self, node: ast.AST) -> list[ast.Name | ast.Attribute]:
-        found = [n for n in walk(node) if isinstance(n, ast.Name | ast.Attribute) and dotted(n)]
-        return [n for n in found if isinstance(n.ctx, ast.Load) or isinstance(parent(n), ast.AugAssign)]
 
     def _may_be_watched(self, read: ast.Name | ast.Attribute) -> bool:
         """Under a gradient tape, a value that is not known to be plain data may be what is differentiated."""
@@ -277,10 +220,10 @@ class _Slicer:
         split = route and self._plan_split(route, statement)
         if not split:
             if isinstance(statement, ast.If | ast.Try | ast.While):
-                why = f"The step loads only under a condition, beside work that must stay in it. {_BY_HAND}"
+                why = f"The step loads only under a condition, beside work that must stay in it. {BY_HAND}"
                 raise Blocked("conditional-loading", statement, why)
             culprit = next((node for node in walk(statement) if own_level(node) is Level.MODEL), seed)
-            why = f"The loading is mixed with code that uses the model or the step's own values, or may. {_BY_HAND}"
+            why = f"The loading is mixed with code that uses the model or the step's own values, or may. {BY_HAND}"
             raise Blocked("mixed-with-model", culprit, why)
         self.slice.splits.append(split)
         for use in reads_of(split.result) if split.head else [split.result]:
@@ -321,7 +264,7 @@ class _Slicer:
         head: list[ast.stmt] = []
         for statement in loop.body:
             done = (route.item, *head)
-            reads = [read for read in self._reads(statement) if isinstance(read, ast.Name)]
+            reads = [read for read in reads_in(statement) if isinstance(read, ast.Name)]
             # What one pass leaves for the next, such as a running total, belongs to the loop that stays.
             is_carried = any(
                 is_within(binding.node, loop) and not any(is_within(binding.node, part) for part in done)
@@ -344,37 +287,11 @@ class _Slicer:
         first_bound = {getattr(target, "id", None): position(target) for target in sorted(targets, key=position)[::-1]}
         for read in sorted(reads, key=lambda read: (first_bound.get(read.id, (0, 0)), position(read))):
             if may_be_unbound(read) or read.id not in first_bound:
-                raise Blocked("mixed-with-model", read, f"The loading code does not always set this. {_BY_HAND}")
+                raise Blocked("mixed-with-model", read, f"The loading code does not always set this. {BY_HAND}")
             self.slice.outputs.setdefault(read.id, read)
         if not (self.slice.outputs or self.slice.extracted or self.slice.splits):
-            why = f"Nothing that is loaded reaches the rest of the step through a variable. {_BY_HAND}"
+            why = f"Nothing that is loaded reaches the rest of the step through a variable. {BY_HAND}"
             raise Blocked("mixed-with-model", self.seeds[0], why)
-
-    def _check_order(self) -> None:
-        """The moved code will run first, so nothing that stays may prepare for it or see its unfinished state."""
-        outside = [n for part in (*self.slice.leaving, *self.slice.copied) for n in self._reads(part)]
-        spellings = {dotted(read) for read in outside}
-        last = max(map(position, self.slice.leaving))
-        for node in walk(self.step):
-            if position(node) >= last or not position(node)[0] or self.slice.runs_outside(node):
-                continue
-            if isinstance(node, ast.Return) and node in walk(self.step, into_functions=False):
-                if not any(is_within(part, node) for part in self.slice.leaving):
-                    raise Blocked("conditional-loading", node, f"The step may return before it loads. {_BY_HAND}")
-            elif isinstance(node, ast.Name | ast.Attribute) and self._interferes(node, spellings):
-                why = f"The loading would run before this line, which shares a variable with it. {_BY_HAND}"
-                raise Blocked("order", node, why)
-
-    def _interferes(self, node: ast.Name | ast.Attribute, read_outside: set[str | None]) -> bool:
-        is_local = isinstance(node, ast.Name) and owner(node.id, node) is scope(self.step)
-        stores_outside = isinstance(node.ctx, ast.Store) and not is_local and isinstance(parent(node), ast.stmt)
-        if (stores_outside or is_changed_in_place(node)) and dotted(node) in read_outside:
-            return True
-        if not is_local or dotted(node) not in self.slice.outputs:
-            return False
-        same = [n for part in self.slice.leaving for n in find(part, ast.Name) if n.id == dotted(node)]
-        writes = [n for n in same if isinstance(n.ctx, ast.Store) or is_changed_in_place(n)]
-        return any(position(write) > position(node) for write in writes)
 
 
 def _is_fragment(node: ast.expr) -> bool:
