@@ -49,16 +49,29 @@ def inputs():
     features, label = tf.stack(columns[:-1]), tf.cast(columns[-1], tf.int32)
     return tf.train.shuffle_batch([features, label], 32, capacity=1096, min_after_dequeue=1000, num_threads=THREADS)
 """,
+    "Augmented": """\
+def read(files):
+    _, record = tf.FixedLengthRecordReader(3073).read(files)
+    raw = tf.decode_raw(record, tf.uint8)
+    return tf.transpose(tf.reshape(raw[1:], [3, 32, 32]), [1, 2, 0]), tf.cast(raw[0], tf.int32)
+
+
+def inputs():
+    image, label = read(tf.train.string_input_producer(glob.glob("*.bin")))
+    image = tf.image.random_flip_left_right(tf.random_crop(tf.cast(image, tf.float32), [24, 24, 3]))
+    image = tf.image.per_image_standardization(image)
+    return tf.train.shuffle_batch([image, label], 32, capacity=1096, min_after_dequeue=1000, num_threads=THREADS)
+""",
 }
 
 
 def versions(program, threads):
-    """The original, its plain migration, and what the default rules make of it."""
+    """The original, a copy that shows the noise, its plain migration, and what the default rules make of it."""
     queues = HEAD + program.replace("THREADS", str(threads))
     plain = tfmigrate.migrate_source(queues, select=["queue-pipeline"]).code
     if "tf.train." in plain:
         sys.exit(f"This program was not migrated:\n{plain}")
-    return [queues, plain, tfmigrate.migrate_source(queues).code]
+    return [queues, queues + "# The same again.\n", plain, tfmigrate.migrate_source(queues).code]
 
 
 def ratio(rates, baseline):
@@ -68,10 +81,10 @@ def ratio(rates, baseline):
 
 
 def row(title, threads, measured):
-    queues, plain, default = measured["versions"]
+    queues, *others = measured["versions"]
     cells = [title, threads, measured["tensorflow"], f"{statistics.median(queues['rates']):,.0f}"]
-    cells += [ratio(plain["rates"], queues["rates"]), ratio(default["rates"], queues["rates"])]
-    cells.append(" / ".join(f"{statistics.median(version['cpu']) * 1e6:.0f}" for version in (queues, default)))
+    cells += [ratio(version["rates"], queues["rates"]) for version in others]
+    cells.append(" / ".join(f"{statistics.median(version['cpu']) * 1e6:.0f}" for version in (queues, others[-1])))
     return "| " + " | ".join(map(str, cells)) + " |"
 
 
@@ -79,7 +92,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pythons", nargs="+", metavar="PYTHON", help="an interpreter with TensorFlow")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=0.7, help="the length of each version's turn in a round")
+    parser.add_argument("--seconds", type=float, default=0.5, help="the length of each version's turn in a round")
     parser.add_argument("--only", action="append", choices=PROGRAMS, help="time only this input")
     parser.add_argument("--show", action="store_true", help="print the programs and time nothing")
     options = parser.parse_args()
@@ -88,8 +101,8 @@ def main():
     if options.show:
         print("\n\n".join(code for group in groups for code in dict.fromkeys(group)))
         return
-    print("| Input | Threads | TensorFlow | Queues, examples/s | `queue-pipeline` alone | Default rules | CPU µs |")
-    print("|---|---|---|---|---|---|---|")
+    print("| Input | Threads | TensorFlow | Queues | Queues again | `queue-pipeline` | Default rules | CPU µs |")
+    print("|---" * 8 + "|")
     for python in options.pythons:
         with tempfile.TemporaryDirectory() as folder:
             done = subprocess.run(

@@ -26,6 +26,8 @@ def write_data():
                 example.features.feature["label"].int64_list.value.append(number % 10)
                 writer.write(example.SerializeToString())
         np.savetxt(f"{shard}.csv", random.rand(2500, 11) * 10, fmt="%.4f", delimiter=",", header="header")
+        with open(f"{shard}.bin", "wb") as file:
+            file.write(random.bytes(2500 * 3073))
 
 
 def load(code):
