@@ -47,6 +47,11 @@ BATCHABLE = [
         "        t = tf.cast(t, tf.int32)\n    f[name] = t\nreturn f",
     ),
     ("example", 'unused = tf.decode_raw(f["ragged"], tf.uint8)\nreturn f["ragged"], f["id"]'),
+    ("example", 'del f["ragged"]\nreturn f, tf.substr(f["raw"], 1, 2), f["box"][..., None][1:, ..., 0]'),
+    ("example", 'spec = dict(id=SPEC["id"]) if SIDE else SPEC\nreturn tf.parse_single_example(record, spec)'),
+    ("csv", "*rest, last = cols\nreturn tf.stack(rest), {name: cols[at] for at, name in enumerate(NAMES)}"),
+    ("csv", "named = {}\nfor name, col in zip(NAMES, cols):\n    named[name] = col\nreturn named"),
+    ("csv", "return tf.concat(tf.decode_csv(tf.expand_dims(record, -1), [[0.0]] * 3), 0)"),
     ("csv", 'tf.logging.info("Parsing")\nreturn cols'),
     ("csv", "return tf.stack(cols[:-1]), cols[-1]"),
     ("csv", "a, b, c = cols\nreturn [a, b], tf.cast([c], tf.int32)"),
@@ -109,7 +114,7 @@ def test_batches_are_identical(tensorflow):
         f"case{number:02}_{index}.py": program(kind, body, place)
         for number, (kind, body) in enumerate(BATCHABLE)
         for index, place in enumerate(PLACES.values())
-        if index in (0, 1 + number % 2) and not (index == 2 and "[-1, 3]" in body)
+        if index in (0, 1 + number % 2) and not (index == 2 and ("[-1, 3]" in body or body.endswith("return cols")))
     }
     result = migrated({**cases, "main.py": DRIVER}, RULE)
     assert [name for name in cases if result.files[name] == result.before[name]] == []
@@ -151,6 +156,13 @@ def test_a_record_of_the_wrong_size_still_fails(tensorflow):
         ("example", RAW + "return raw, tf.size(raw)"),
         ("example", RAW + 'return tf.reshape(raw, [f["id"], 2])'),
         ("example", RAW + "return tf.reshape(raw, [256, 256, 3])"),
+        ("example", RAW + "alias = {1: raw}\nraw.set_shape([6])\nreturn tf.reshape(alias[1], [-1, 3])"),
+        ("example", "a, b = [tf.decode_raw(f[k], tf.uint8) for k in NAMES]\na.set_shape([6])\nreturn a, b[:1]"),
+        (
+            "csv",
+            "d = {}\nfor k, c in zip(NAMES, cols):\n    d[k] = c\n"
+            'if SIDE:\n    d["a"] = tf.stack(cols)\nreturn d["a"] * tf.stack(cols)',
+        ),
         ("csv", "if cols[0].shape.ndims:\n    return cols[0]\nreturn cols[1]"),
         ("csv", "return tf.stack(cols, axis=SIDE - 2)"),
     ],
@@ -172,6 +184,9 @@ def test_functions_that_may_differ_on_a_batch(kind, body):
         "return dataset.map(tf.strings.split).map(parse).batch(3)",
         'one = parse(tf.constant("1,2,3"))\nreturn dataset.map(parse).batch(3)',
         "return dataset.map(parse).batch(3), dataset.map(parse)",
+        "return batched(dataset.map(parse).take(6))",
+        "return batched(dataset.map(lambda line: (parse(line),)))",
+        'return dataset.map(parse).batch(3), getattr(config, "parse")',
     ],
 )
 def test_pipelines_that_stay(place):
@@ -188,6 +203,8 @@ def test_pipelines_that_stay(place):
         "with tf.device('/cpu:0'):\n    dataset = dataset.map(parse)\nreturn dataset.batch(3)",
         "dataset = dataset.map(parse)\nreturn lambda: dataset.batch(3)",
         "k = 2.0\ndataset = dataset.map(lambda line: parse(line) * k)\nk = 3.0\nreturn dataset.batch(3)",
+        "def grow():\n    NAMES.reverse()\n"
+        "dataset = dataset.map(lambda line: {NAMES[0]: parse(line)})\ngrow()\nreturn dataset.batch(3)",
         "n = 2\ndataset = dataset.map(parse, n)\nn = 3\nreturn dataset.batch(n)",
     ],
 )
@@ -200,6 +217,65 @@ def test_a_map_that_cannot_move_keeps_its_elements(place):
 def test_lengths_that_may_vary_are_never_parsed_across_batches():
     assert_silent(program("example", RAW + "return raw", PLACES["in a helper"]), RULE)
     assert_silent(program("example", RAW + "return raw", "return dataset.map(parse).padded_batch(3, [None])"), RULE)
+
+
+@pytest.mark.parametrize(
+    ("scale", "setup", "replacement"),
+    [
+        ("C.scale", "class C:\n    scale = 2.0\n", 'setattr(C, "scale", MEAN)'),
+        (
+            "c.scale",
+            "class C:\n    def __init__(self, **kw):\n        self.scale = 2.0\n",
+            "        self.__dict__.update(kw)",
+        ),
+    ],
+)
+def test_a_scalar_that_is_replaced_by_name(scale, setup, replacement):
+    code = program("csv", f"return cols[0] * {scale}") + setup
+    assert migrated(f"{code}c = C()\n", RULE).changed
+    assert_silent(f"{code}{replacement}\nc = C(scale=MEAN)\n", RULE)
+
+
+def test_a_scalar_in_an_inner_dict():
+    setup = 'config = {"image": {"scale": 2.0}}\ninner = config["image"]\ninner["scale"] = MEAN\n'
+    assert_silent(program("csv", 'return cols[0] * config["image"]["scale"]') + setup, RULE)
+
+
+def test_an_array_that_is_reshaped_in_place():
+    assert_silent(program("example", 'return f["box"] - MEAN') + "MEAN.shape = (3, 1)\n", RULE)
+
+
+def test_a_default_that_a_column_may_replace():
+    place = "return dataset.map(parse).map(lambda a, b, c=1.0: tf.reshape(a, [1]) * c).batch(3)"
+    assert_silent(program("csv", "return cols", place), RULE)
+
+
+@pytest.mark.parametrize(
+    ("use", "is_changed"),
+    [
+        ("main.make().apply(tf.data.experimental.ignore_errors())", False),
+        ("try:\n    list(main.make())\nexcept (OSError, tf.errors.InvalidArgumentError):\n    pass", False),
+        ('shutil.rmtree("logs", ignore_errors=True)', True),
+    ],
+)
+def test_a_program_that_skips_bad_records(use, is_changed):
+    files = {"main.py": program("csv", "return cols"), "train.py": f"import main, shutil, tensorflow as tf\n{use}\n"}
+    assert migrated(files, RULE).changed == is_changed
+
+
+@pytest.mark.parametrize(("calls", "is_changed"), [("4", True), ("64", False), ("tf.data.AUTOTUNE", False)])
+def test_many_batches_of_images_that_may_be_large(calls, is_changed):
+    body = RAW + "return tf.reshape(raw, [config.height, config.width, 3])"
+    assert (
+        migrated(program("example", body, f"return dataset.map(parse, {calls}).batch(3)"), RULE).changed == is_changed
+    )
+
+
+def test_keywords_bound_by_partial():
+    code = "from functools import partial\n" + program("csv", "return cols", "return dataset.map(BOUND).batch(3)")
+    code += "@tf.autograph.experimental.do_not_convert\ndef scaled(line, by=1.0):\n    return parse(line)[0] * by\n"
+    assert "batch(3).map(partial(scaled, by=2))" in migrated(code.replace("BOUND", "partial(scaled, by=2)"), RULE).code
+    assert_silent(code.replace("BOUND", "partial(scaled, by=MEAN)"), RULE)
 
 
 def test_record_sizes_that_depend_on_the_file():
@@ -221,7 +297,7 @@ def test_a_spec_from_a_helper_that_gains_a_sparse_feature():
 
 
 def test_a_graph_seed_is_mentioned():
-    code = program("csv", "return cols", PLACES["in a helper"])
+    code = program("csv", "return cols[0]", PLACES["in a helper"])
     notes = [migrated(text, RULE).findings[0].fix.notes for text in (code, code + "tf.set_random_seed(1)\n")]
     assert ["graph seed" in " ".join(each) for each in notes] == [False, True]
 
@@ -232,7 +308,8 @@ def test_a_function_that_another_file_calls():
 
 
 def test_a_dataset_that_another_file_imports():
-    code = program("csv", "return cols") + 'rows = tf.data.TextLineDataset("a").map(parse)\nbatches = rows.batch(2)\n'
+    code = program("csv", "return cols[0]")
+    code += 'rows = tf.data.TextLineDataset("a").map(parse)\nbatches = rows.batch(2)\n'
     result = migrated({"main.py": code, "other.py": "from main import rows\n"}, RULE)
     assert 'rows = tf.data.TextLineDataset("a").batch(64).map(parse).unbatch()\n' in result.code
 
@@ -255,6 +332,10 @@ def test_a_dataset_that_another_file_imports():
         (
             "return (dataset  # lines\n        .map(parse)  # columns\n        .batch(3))  # batches",
             "return (dataset  # lines\n        .batch(3)\n        # columns\n        .map(parse))  # batches",
+        ),
+        (
+            "dataset = dataset.skip(1)\n\ndataset = dataset.map(parse)\n\nreturn dataset.batch(3)",
+            "dataset = dataset.skip(1)\n\nreturn dataset.batch(3).map(parse)",
         ),
         (
             "parsed = dataset.map(parse)\nreturn parsed.batch(3)",

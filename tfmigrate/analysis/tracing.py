@@ -69,13 +69,13 @@ def value_of(node: ast.expr) -> Value:
     return _Tracer().evaluate(node, {})
 
 
-def sole_function(node: ast.expr) -> Function | None:
+def sole_function(node: ast.expr, harmless: tuple[str, ...] = ("tf.function",)) -> Function | None:
     """The one project function that `node` names, unless a decorator may change what it takes or does."""
     found = origins(node)
     if len(found) != 1 or not isinstance(function := found[0], ast.FunctionDef | ast.Lambda):
         return None
     for decorator in getattr(function, "decorator_list", ()):
-        if last_name(decorator) not in ("staticmethod", "classmethod") and qualified(decorator) != "tf.function":
+        if last_name(decorator) not in ("staticmethod", "classmethod") and qualified(decorator) not in harmless:
             return None
     return function
 

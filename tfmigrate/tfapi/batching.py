@@ -50,6 +50,7 @@ SHAPING = _table(
     ("slice", "input_ begin size"),
     ("strided_slice", "input_ begin end"),
     ("where", "condition x y"),
+    ("substr strings.substr", "input pos len"),
 )
 """Each has a rule of its own."""
 

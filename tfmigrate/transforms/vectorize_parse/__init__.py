@@ -12,8 +12,9 @@ from tfmigrate.analysis.arguments import argument, has_unpacking
 from tfmigrate.analysis.datasets import mapped, step_name, steps_named
 from tfmigrate.analysis.project import Module, module_of, span
 from tfmigrate.analysis.purity import is_pure
+from tfmigrate.analysis.reflection import lookups_by_name
 from tfmigrate.analysis.tree import Function, function_of
-from tfmigrate.analysis.values import callers
+from tfmigrate.analysis.values import callers, origins
 from tfmigrate.editing.fix import Diagnostic, Edit, Fix
 from tfmigrate.editing.statements import insert_before
 from tfmigrate.editing.style import fresh_name
@@ -28,12 +29,14 @@ from tfmigrate.transforms.vectorize_parse.pipeline import (
     downstream,
     element_before,
     holds_varying,
+    survives_bad_records,
 )
-from tfmigrate.transforms.vectorize_parse.values import NotBatchable, require
+from tfmigrate.transforms.vectorize_parse.values import NotBatchable, examples, is_sequence, parts, require
 
 _LARGE_EXAMPLE = 50_000
 """With this many numbers in an example, the cost of a call no longer shows, and batches in flight cost memory."""
 
+_FEW_CALLS = (None, *range(1, 9))
 _MESSAGE = "This map runs once for each record, and can run once for each batch."
 
 
@@ -46,13 +49,12 @@ class _Plan:
 
 
 def check(module: Module) -> Iterator[Diagnostic]:
-    # It would drop a whole batch for one bad record.
-    if "ignore_errors" in module.text:
-        return
     plans = []
     for step in steps_named(module, "map"):
         with suppress(NotBatchable):
             plans.append(_plan(step))
+    if not plans or survives_bad_records(module):
+        return
     for group in _groups(plans):
         with suppress(NotBatchable):
             yield Diagnostic(span(group[0].step), _MESSAGE, _fix(group))
@@ -66,6 +68,7 @@ def _plan(step: ast.Call) -> _Plan:
     run = [*element.made_by, function]
     require(any(part.calls & PARSERS for part in run) and not holds_varying(element.value))
     require(max(part.largest for part in run) < _LARGE_EXAMPLE)
+    require(not _may_fill_memory(step, function))
     # A later map moves to make way for the parser, which is of no use if that one must stay.
     _require_private(element.made_by)
     options = [given for given in (*step.args, *(keyword.value for keyword in step.keywords)) if given is not reference]
@@ -77,7 +80,19 @@ def _plan(step: ast.Call) -> _Plan:
         ends = {step_name(end) for end in after.ends}
         require(ends & BATCHERS and "map" not in ends and function.calls & PARSERS)
         require(not holds_varying(function.result))
+        # A chunk would parse the footer that `take` leaves out.
+        require(all(step_name(later) != "take" for later in after.steps))
+        # TensorFlow 1's `unbatch` turns a tuple of one into its item.
+        require(not is_sequence(function.result) or len(parts(function.result) or ()) > 1)
     return _Plan(step, function, after, sinks)
+
+
+def _may_fill_memory(step: ast.Call, function: Batchwise) -> bool:
+    """Each parallel call would hold a whole batch, of images whose size is not known."""
+    calls = argument(step, 1, "num_parallel_calls")
+    if calls is None or all(getattr(origin, "value", 0) in _FEW_CALLS for origin in origins(calls)):
+        return False
+    return any(sum(not isinstance(size, int) for size in part.shape or ()) > 1 for part in examples(function.result))
 
 
 def _groups(plans: list[_Plan]) -> list[list[_Plan]]:
@@ -136,6 +151,7 @@ def _require_private(maps: Sequence[Batchwise]) -> None:
     for function in affected:
         known = callers(function)
         uses = {*(call.func for call in known.calls), *known.doubts}
+        uses.update(lookups_by_name(function) if isinstance(function, ast.FunctionDef) else ())
         require(uses <= references)
         for use in uses:
             is_mapped = any(each.references[0] is use for each in maps)

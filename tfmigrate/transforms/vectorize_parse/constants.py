@@ -13,10 +13,12 @@ from tfmigrate.analysis.containers import changes
 from tfmigrate.analysis.names import called, qualified
 from tfmigrate.analysis.project import module_of
 from tfmigrate.analysis.purity import is_pure_call, only_reports
+from tfmigrate.analysis.reflection import may_be_overridden
 from tfmigrate.analysis.scopes import is_builtin
 from tfmigrate.analysis.tree import last_name, parent
 from tfmigrate.analysis.values import origins, stores
 from tfmigrate.transforms.vectorize_parse.values import (
+    ELLIPSIS,
     NONE,
     OPAQUE,
     SCALAR,
@@ -29,7 +31,7 @@ from tfmigrate.transforms.vectorize_parse.values import (
     Value,
     any_of,
     integer,
-    is_sequence,
+    is_dict,
     parts,
     require,
     shared_rank,
@@ -42,6 +44,8 @@ _FLAG = re.compile(r"(tf(\.app)?|absl)\.flags\.FLAGS\.(\w+)")
 
 
 def literal(value: object) -> Shared:
+    if value is ...:
+        return ELLIPSIS
     return NONE if value is None else Shared(0, value) if isinstance(value, int | float | str | bytes) else OPAQUE
 
 
@@ -81,6 +85,8 @@ def outer_value(node: ast.expr, evaluate: Callable[[ast.expr], Value]) -> Value:
         return NONE
     if name in ("math.pi", "numpy.pi") or ((flag := _FLAG.fullmatch(name)) and _is_number_flag(node, flag[3])):
         return SCALAR
+    if isinstance(node, ast.Attribute) and may_be_overridden(node):
+        return OPAQUE
     try:
         return any_of([_of_origin(origin, node, evaluate) for origin in origins(node)])
     except NotBatchable:
@@ -96,14 +102,16 @@ def _of_origin(origin: ast.AST, read: ast.expr, evaluate: Callable[[ast.expr], V
     if not isinstance(origin, ast.expr) or isinstance(origin, ast.Name) or origin is read:
         return OPAQUE
     value = evaluate(origin)
-    if parts(value) is None:
+    if parts(value) is None and not shared_rank(value):
         return value
+    # What is done to an inner dict is not followed.
+    require(not any(map(is_dict, parts(value) or ())))
     holders = dict.fromkeys([*getattr(parent(origin), "targets", ()), *stores(read)])
     altered = [change for holder in holders for change in changes(holder)]
     if not altered:
         return value
     # A spec is often filled in a loop.
-    require(not is_sequence(value))
+    require(is_dict(value))
     added = [above for change in altered if isinstance(above := parent(change.at), ast.Assign)]
     require(len(added) == len(altered) and all(last_name(change.at) is None for change in altered))
     return Many(any_of([*(parts(value) or ()), *(evaluate(store.value) for store in added)]), dict)

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Sequence
 
+from tfmigrate.analysis.names import called
+from tfmigrate.analysis.scopes import is_builtin
+from tfmigrate.analysis.tree import last_name
 from tfmigrate.transforms.vectorize_parse import constants
 from tfmigrate.transforms.vectorize_parse.values import (
     NONE,
@@ -19,9 +23,13 @@ from tfmigrate.transforms.vectorize_parse.values import (
     examples,
     integer,
     is_sequence,
+    merged,
     parts,
     require,
 )
+
+_OTHER_KEYS = object()
+"""In a dict, stands for any keys that are not literals."""
 
 
 def members(over: Value) -> list[Value]:
@@ -34,10 +42,43 @@ def members(over: Value) -> list[Value]:
     return parts(over) or [OPAQUE]
 
 
-def builtin_result(name: str, values: list[Value]) -> Value:
+def unpacked(value: Value, targets: list[ast.expr]) -> list[Value]:
+    """What `a, *rest = value` gives each target."""
+    require(is_sequence(value) or isinstance(value, Shared))
+    if isinstance(value, Items) and not any(isinstance(target, ast.Starred) for target in targets):
+        require(len(value.items) == len(targets))
+        return list(value.items)
+    each = any_of(members(value))
+    return [Many(each) if isinstance(target, ast.Starred) else each for target in targets]
+
+
+def set_item(holder: Value, key: Value, value: Value, is_certain: bool) -> None:
+    if isinstance(holder, dict) and isinstance(key, Shared) and key.literal is not None:
+        old = holder.get(key.literal, holder.get(_OTHER_KEYS, value))
+        holder[key.literal] = value if is_certain else merged(old, value)
+        return
+    # Which value is replaced is not known, so all must be like the new one.
+    require(isinstance(holder, dict | Many) and isinstance(key, Shared))
+    require(all(part == value for part in parts(holder) or ()))
+    if isinstance(holder, dict):
+        holder[_OTHER_KEYS] = value
+
+
+def container_function(call: ast.Call) -> str | None:
+    if called(call) == "collections.OrderedDict":
+        return "dict"
+    return last_name(call.func) if is_builtin(call.func, "dict", "list", "tuple", "zip", "len", "enumerate") else None
+
+
+def builtin_result(name: str, values: list[Value], keywords: list[str | None]) -> Value:
+    if keywords:
+        require(name == "dict" and len(keywords) == len(values))
+        return dict(zip(keywords, values, strict=True))
     require(not any(isinstance(value, Example) for value in values))
     if name == "len":
         return SCALAR
+    if name == "enumerate" and values:
+        return Many(Items((SCALAR, any_of(members(values[0]))), tuple))
     if name == "zip":
         return Many(Items(tuple(any_of(members(value)) for value in values), tuple))
     if name == "dict" and not values:

@@ -6,18 +6,27 @@ import ast
 from dataclasses import dataclass, field
 
 from tfmigrate.analysis.arguments import default_of, has_unpacking
-from tfmigrate.analysis.datasets import required_count
 from tfmigrate.analysis.names import called
 from tfmigrate.analysis.project import module_of, span
-from tfmigrate.analysis.scopes import is_builtin, owner, parameters
+from tfmigrate.analysis.scopes import owner, parameters
 from tfmigrate.analysis.tracing import positional_parameters, sole_function
 from tfmigrate.analysis.tree import Function, dotted, find, function_of, parent
 from tfmigrate.analysis.values import is_self, passed_arguments
 from tfmigrate.editing.fix import Edit
 from tfmigrate.transforms.vectorize_parse import constants
-from tfmigrate.transforms.vectorize_parse.containers import builtin_result, dict_of, item_of, members, method_result
+from tfmigrate.transforms.vectorize_parse.containers import (
+    builtin_result,
+    container_function,
+    dict_of,
+    item_of,
+    members,
+    method_result,
+    set_item,
+    unpacked,
+)
 from tfmigrate.transforms.vectorize_parse.ops import Changes, broadcast, result_of, sliced, with_shape
 from tfmigrate.transforms.vectorize_parse.values import (
+    ELLIPSIS,
     NONE,
     OPAQUE,
     SCALAR,
@@ -29,6 +38,7 @@ from tfmigrate.transforms.vectorize_parse.values import (
     Value,
     any_of,
     examples,
+    is_dict,
     is_sequence,
     leaves,
     merged,
@@ -40,6 +50,7 @@ _MAX_DEPTH = 60
 _OPERATORS = ast.Add | ast.Sub | ast.Mult | ast.Div | ast.FloorDiv | ast.Mod | ast.BitAnd | ast.BitOr
 _ORDERINGS = ast.Lt | ast.LtE | ast.Gt | ast.GtE
 _SCOPES = ("tf.name_scope", "tf.variable_scope")
+_DECORATORS = ("tf.function", "tf.autograph.experimental.do_not_convert")
 Names = dict[str, Value]
 
 
@@ -68,15 +79,17 @@ class Batchwise:
 
 def batchwise(reference: ast.expr, element: Value) -> Batchwise:
     """Raises NotBatchable unless mapping this function over batches of `element` gives the batches of its results."""
-    function, follower = sole_function(reference), _Follower()
-    if function is None:
-        raise NotBatchable
-    names = [parameter.arg for parameter in positional_parameters(function)]
+    follower = _Follower()
+    function, bound = follower.mapped_function(reference)
+    free = [parameter for parameter in positional_parameters(function) if parameter.arg not in bound]
     given = (parts(element) or []) if is_sequence(element) else [element]
-    given *= required_count(function) if isinstance(element, Many) and is_sequence(element) else 1
-    require(len(given) <= len(names))
-    follower.found.references.append(reference)
-    result = follower.call(function, dict(zip(names, given, strict=False)), is_mapped=True)
+    if isinstance(element, Many) and is_sequence(element):
+        require(not any(map(default_of, free)))
+        given *= len(free)
+    require(len(given) <= len(free))
+    result = follower.call(
+        function, bound | {p.arg: part for p, part in zip(free, given, strict=False)}, is_mapped=True
+    )
     require(all(isinstance(leaf, Example) for leaf in leaves(result)))
     require(not any(map(_holds_list, parts(result) or ())))
     follower.found.result = result
@@ -94,6 +107,19 @@ class _Follower:
         self.mapped: Function | None = None
         self.uncertain = 0
         """How many branches and loops around the current statement may not run."""
+        self.has_set_shape = False
+
+    def mapped_function(self, reference: ast.expr) -> tuple[Function, Names]:
+        """The function that `map` is given, and the arguments that `functools.partial` binds."""
+        keywords: list[ast.keyword] = []
+        if isinstance(reference, ast.Call) and called(reference) == "functools.partial":
+            require(len(reference.args) == 1 and not has_unpacking(reference))
+            keywords, reference = reference.keywords, reference.args[0]
+        function = sole_function(reference, _DECORATORS)
+        if function is None:
+            raise NotBatchable
+        self.found.references.append(reference)
+        return function, {keyword.arg or "": self.evaluate(keyword.value, {}) for keyword in keywords}
 
     def call(self, function: Function, names: Names, is_mapped: bool = False) -> Value:
         require(function not in self.active and not function.args.vararg and not function.args.kwarg)
@@ -169,6 +195,11 @@ class _Follower:
             self.evaluate(node.value, names)
         elif isinstance(node, ast.Assert):
             require(not examples(self.evaluate(node.test, names)))
+        elif isinstance(node, ast.Delete):
+            for target in node.targets:
+                if not isinstance(target, ast.Subscript):
+                    raise NotBatchable
+                method_result(self.evaluate(target.value, names), "pop", [self.evaluate(target.slice, names)])
         else:
             require(isinstance(node, ast.Pass))
 
@@ -198,19 +229,11 @@ class _Follower:
         if isinstance(target, ast.Name):
             names[target.id] = value
         elif isinstance(target, ast.Tuple | ast.List):
-            require(is_sequence(value) or isinstance(value, Shared))
-            items = value.items if isinstance(value, Items) else members(value) * len(target.elts)
-            require(len(items) == len(target.elts))
-            for part, item in zip(target.elts, items, strict=True):
-                self.store(part, item, names)
+            for part, item in zip(target.elts, unpacked(value, target.elts), strict=True):
+                self.store(part.value if isinstance(part, ast.Starred) else part, item, names)
         elif isinstance(target, ast.Subscript):
             holder, key = self.evaluate(target.value, names), self.evaluate(target.slice, names)
-            if isinstance(holder, dict) and isinstance(key, Shared) and key.literal is not None:
-                holder[key.literal] = merged(holder.get(key.literal, value), value) if self.uncertain else value
-            else:
-                # Which value is replaced is not known, so all must be like the new one.
-                require(isinstance(holder, dict | Many) and isinstance(key, Shared))
-                require(parts(holder) and all(part == value for part in parts(holder) or ()))
+            set_item(holder, key, value, is_certain=not self.uncertain)
         else:
             raise NotBatchable
 
@@ -247,7 +270,7 @@ class _Follower:
         if isinstance(node, ast.Compare) and len(node.ops) == 1:
             left, right = self.evaluate(node.left, names), self.evaluate(node.comparators[0], names)
             if isinstance(node.ops[0], ast.In | ast.NotIn) and not examples(left):
-                require(isinstance(right, dict) or getattr(right, "kind", None) is dict or not examples(right))
+                require(is_dict(right) or not examples(right))
                 return SCALAR
             return self.operate(node.ops[0], left, right)
         if isinstance(node, ast.UnaryOp):
@@ -315,7 +338,8 @@ class _Follower:
         if isinstance(holder, Example):
             text, start = module_of(node).text, span(node.value).end
             require(text[start] == "[" and not (isinstance(node.slice, ast.Tuple) and text[start + 1] == "("))
-            changes.put(node, start + 1, start + 1, ":, ")
+            if indices[:1] != [ELLIPSIS]:
+                changes.put(node, start + 1, start + 1, ":, ")
             return sliced(holder, indices)
         require(len(indices) == 1 or not examples(holder))
         return item_of(holder, indices[0])
@@ -336,10 +360,15 @@ class _Follower:
         require(not has_unpacking(node))
         given = {arg: self.evaluate(arg, names) for arg in (*node.args, *(k.value for k in node.keywords))}
         values, name = list(given.values()), called(node)
+        if builtin := container_function(node):
+            return builtin_result(builtin, values, [keyword.arg for keyword in node.keywords])
         if name and examples(*values):
             self.found.calls.add(name.rpartition(".")[2])
-            return result_of(name, node, given, changes)
-        if not name and (function := sole_function(node.func)):
+            result = result_of(name, node, given, changes)
+            # Under another name, the tensor may have a shape from which the graph worked out -1.
+            require(not (self.has_set_shape and name == "tf.reshape") or examples(result)[0].is_static)
+            return result
+        if not name and (function := sole_function(node.func, _DECORATORS)):
             self.found.references.append(node.func)
             self.found.outer_reads.append(node.func)
             return self.call(function, {k: given[v] for k, v in (passed_arguments(node, function) or {}).items()})
@@ -348,13 +377,11 @@ class _Follower:
             if isinstance(holder, Example):
                 require(node.func.attr == "set_shape" and len(values) == 1 and not examples(values[0]))
                 shaped = with_shape(holder, next(iter(given)), values[0], changes)
-                # Other names for the tensor would keep a shape that is out of date.
-                require(isinstance(node.func.value, ast.Name) or shaped == holder)
-                names.update({known: shaped for known, value in names.items() if value is holder and shaped != holder})
+                self.has_set_shape = True
+                if isinstance(node.func.value, ast.Name):
+                    names[node.func.value.id] = shaped
                 return NONE
             if parts(holder) is not None:
                 return method_result(holder, node.func.attr, values)
-        if is_builtin(node.func, "dict", "list", "tuple", "zip", "len") and not node.keywords:
-            return builtin_result(node.func.id if isinstance(node.func, ast.Name) else "", values)
         require(not examples(*values) and not (find(node.func, ast.Call)))
         return constants.shared_result(node, given)

@@ -11,7 +11,7 @@ from tfmigrate.analysis.project import code, module_of, span
 from tfmigrate.analysis.tree import block_of, is_within, parent, statement_of
 from tfmigrate.editing.fix import Edit, splice
 from tfmigrate.editing.layout import reindent
-from tfmigrate.editing.statements import delete_statements, formatted, lines_of, replace, text_of, trailing_comment
+from tfmigrate.editing.statements import delete_with_spacing, formatted, lines_of, replace, text_of, trailing_comment
 from tfmigrate.editing.style import indent_of, line_width
 from tfmigrate.transforms.vectorize_parse.values import require
 
@@ -33,7 +33,7 @@ def _without_statement(step: ast.Call, statement: ast.stmt) -> tuple[list[Edit],
     target, source = _sole_target(step), input_of(step)
     if target is None or not isinstance(source, ast.Name):
         return None
-    edits = delete_statements([statement], comments=True)
+    edits = delete_with_spacing([statement])
     if source.id != target.id:
         reads = reads_of(target)
         if len(reads) != 1 or not _follows(statement_of(reads[0]), statement):

@@ -16,6 +16,7 @@ from tfmigrate.editing.statements import operand
 from tfmigrate.editing.style import TensorFlowSpelling
 from tfmigrate.tfapi.batching import BROADCASTING, ELEMENTWISE, HARMLESS_KEYWORDS, SHAPING
 from tfmigrate.transforms.vectorize_parse.values import (
+    ELLIPSIS,
     NONE,
     Example,
     Feature,
@@ -120,9 +121,14 @@ def sliced(whole: Example, indices: Sequence[slice | Value]) -> Example:
     """`whole[indices]`, where a slice holds values."""
     require(not whole.may_vary)
     left, shape = list(whole.dims), list[Size]()
-    for index in indices:
+    for position, index in enumerate(indices):
         if index == NONE:
             shape.append(1)
+            continue
+        if index == ELLIPSIS:
+            named = sum(later != NONE for later in indices[position + 1 :])
+            require(named <= len(left))
+            shape += [left.pop(0) for _ in range(len(left) - named)]
             continue
         require(left)
         size = left.pop(0)
@@ -220,8 +226,9 @@ def _realign(call: Call, shorter_by: int) -> None:
 
 
 def _decode_csv(call: Call) -> Value:
-    require(call.tensor().shape == ())
-    return Many(Example())
+    lines = call.tensor()
+    require(lines.is_static)
+    return Many(Example(lines.shape))
 
 
 def _decode_raw(call: Call) -> Value:
@@ -342,6 +349,11 @@ def _where(call: Call) -> Value:
     return broadcast(operands)
 
 
+def _substr(call: Call) -> Value:
+    require(all(shared_rank(call.value(name)) == 0 for name in ("pos", "len")))
+    return replace(call.tensor(), is_fixed_record=False)
+
+
 _RULES: dict[str, Callable[[Call], Value]] = {
     "parse_single_example": _parse_single_example,
     "decode_csv": _decode_csv,
@@ -357,4 +369,5 @@ _RULES: dict[str, Callable[[Call], Value]] = {
     "slice": _slice,
     "strided_slice": _strided_slice,
     "where": _where,
+    "substr": _substr,
 }

@@ -10,10 +10,11 @@ from tfmigrate.analysis.containers import changes, uses_of
 from tfmigrate.analysis.datasets import Chain, chains, input_of, mapped, step_name
 from tfmigrate.analysis.flow import binding_at, reaching
 from tfmigrate.analysis.names import called, qualified
-from tfmigrate.analysis.project import module_of
+from tfmigrate.analysis.project import Module, module_of
 from tfmigrate.analysis.scopes import all_bindings, owner, parameters, scope_around
 from tfmigrate.analysis.tracing import sole_function
 from tfmigrate.analysis.tree import (
+    Function,
     ancestors,
     call_of,
     find,
@@ -187,7 +188,34 @@ def _changes_between(read: ast.expr, step: ast.Call, last: tuple[int, int]) -> b
     for attribute in find(read, ast.Attribute):
         writes += [a for a in module.attributes_named(last_name(attribute) or "") if not isinstance(a.ctx, ast.Load)]
     inside = set(find(step, ast.AST))
-    return any(module_of(w) is module and w not in inside and first <= position(w) < last for w in writes)
+    writes = [write for write in writes if write not in inside]
+    if any(module_of(write) is module and first <= position(write) < last for write in writes):
+        return True
+    writers = {function_of(write) for write in writes} - {function_of(step)}
+    between = [call for call in module.nodes(ast.Call) if first <= position(call) < last and call not in inside]
+    return any(reached in writers for call in between for reached in _functions_run(call))
+
+
+def _functions_run(call: ast.Call) -> list[Function]:
+    found = callees(call)
+    for function in found:
+        found += [other for inner in find(function, ast.Call) for other in callees(inner) if other not in found]
+    return found
+
+
+def survives_bad_records(module: Module) -> bool:
+    """Whether the program may go on after a malformed record, which would now take a whole batch with it."""
+    project = module.project
+    program = project.imports.running_with(module.path)
+    for word in ("ignore_errors", "InvalidArgumentError", "DataLossError"):
+        for other in project.modules_mentioning(word, program):
+            mentions = [*other.attributes_named(word), *other.loads_named(word)]
+            if word == "ignore_errors" and any(call_of(node) or qualified(node) for node in mentions):
+                return True
+            caught = [handler.type for handler in other.nodes(ast.ExceptHandler) if handler.type]
+            if any(is_within(node, kinds) for node in mentions for kinds in caught):
+                return True
+    return False
 
 
 def holds_varying(value: Value) -> bool:

@@ -72,7 +72,8 @@ class Many:
 
 
 Value = Example | Shared | Feature | Items | Many | dict[object, "Value"]
-OPAQUE, SCALAR, NONE = Shared(), Shared(0), Shared(None, type(None))
+OPAQUE, SCALAR = Shared(), Shared(0)
+NONE, ELLIPSIS = Shared(None, type(None)), Shared(None, ...)
 
 
 def require(condition: object) -> None:
@@ -98,6 +99,10 @@ def examples(*values: Value) -> list[Example]:
 
 def is_sequence(value: Value) -> bool:
     return isinstance(value, Items | Many) and value.kind is not dict
+
+
+def is_dict(value: Value) -> bool:
+    return parts(value) is not None and not is_sequence(value)
 
 
 def integer(value: Value | None) -> int | None:
@@ -140,6 +145,9 @@ def merged(one: Value, other: Value) -> Value:
         require(not examples(one, other))
         return {key: merged(one[key], other[key]) for key in one}
     require(not examples(one, other))
+    held = [*(parts(one) or ()), *(parts(other) or ())]
+    if is_dict(one) and is_dict(other) and held and all(isinstance(part, Feature) for part in held):
+        return Many(any_of(held), dict)
     return Shared(shared_rank(one) if shared_rank(one) == shared_rank(other) else None)
 
 
