@@ -28,6 +28,18 @@ BATCH_IMAGES = """\
     image = tf.cast(image, tf.float32) / 255 - 0.5
     return tf.train.shuffle_batch([image, label], 32, capacity=1096, min_after_dequeue=1000, num_threads=THREADS)
 """
+AUGMENT = """\
+def read(files):
+    _, record = tf.FixedLengthRecordReader(3073).read(files)
+    raw = tf.decode_raw(record, tf.uint8)
+    return tf.transpose(tf.reshape(raw[1:], [3, 32, 32]), [1, 2, 0]), tf.cast(raw[0], tf.int32)
+
+
+def inputs():
+    image, label = read(tf.train.string_input_producer(glob.glob("*.bin")))
+    image = tf.image.random_flip_left_right(tf.random_crop(tf.cast(image, tf.float32), [24, 24, 3]))
+    image = tf.image.per_image_standardization(image)
+"""
 RECORD_FILES = 'tf.train.string_input_producer(glob.glob("*.tfrecord"))'
 PROGRAMS = {
     "JPEG": """\
@@ -49,19 +61,9 @@ def inputs():
     features, label = tf.stack(columns[:-1]), tf.cast(columns[-1], tf.int32)
     return tf.train.shuffle_batch([features, label], 32, capacity=1096, min_after_dequeue=1000, num_threads=THREADS)
 """,
-    "Augmented": """\
-def read(files):
-    _, record = tf.FixedLengthRecordReader(3073).read(files)
-    raw = tf.decode_raw(record, tf.uint8)
-    return tf.transpose(tf.reshape(raw[1:], [3, 32, 32]), [1, 2, 0]), tf.cast(raw[0], tf.int32)
-
-
-def inputs():
-    image, label = read(tf.train.string_input_producer(glob.glob("*.bin")))
-    image = tf.image.random_flip_left_right(tf.random_crop(tf.cast(image, tf.float32), [24, 24, 3]))
-    image = tf.image.per_image_standardization(image)
-    return tf.train.shuffle_batch([image, label], 32, capacity=1096, min_after_dequeue=1000, num_threads=THREADS)
-""",
+    "Augmented": AUGMENT
+    + "    return tf.train.shuffle_batch([image, label], 32, 1096, min_after_dequeue=1000, num_threads=THREADS)\n",
+    "Augmented, in order": AUGMENT + "    return tf.train.batch([image, label], 32, THREADS, capacity=64)\n",
 }
 
 
@@ -91,8 +93,8 @@ def row(title, threads, measured):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pythons", nargs="+", metavar="PYTHON", help="an interpreter with TensorFlow")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=0.5, help="the length of each version's turn in a round")
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--seconds", type=float, default=0.3, help="the length of each version's turn in a round")
     parser.add_argument("--only", action="append", choices=PROGRAMS, help="time only this input")
     parser.add_argument("--show", action="store_true", help="print the programs and time nothing")
     options = parser.parse_args()

@@ -6,7 +6,7 @@ import ast
 
 from tfmigrate.analysis.flow import sole_value
 from tfmigrate.analysis.structure import Structure, is_only_taken_apart, literal_items, sparse_dtype, structure
-from tfmigrate.analysis.tree import parent, statement_of
+from tfmigrate.analysis.tree import function_of, parent, statement_of
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.tfapi.queues import BUCKETER, EXAMPLE_PARAMETERS
 from tfmigrate.transforms.queue_pipeline.calls import QueueCall, constant_values
@@ -43,7 +43,7 @@ class Batching:
         steps = map_to(self.job, self.stream, self._example(), Place(statement))
         selecting, shuffling = self._selecting(), self._shuffling()
         # Where the map is one for one, the buffer can hold the records, which are smaller and cheaper to fill.
-        is_early = not selecting and not self.stream.maps_in_order
+        is_early = not selecting and not self.stream.maps_in_order and not self._is_second_serial_map(steps)
         steps = [*shuffling, *steps] if is_early else [*steps, *selecting, *shuffling]
         steps += [*self._batching(), "prefetch(1)"]
         # A step that asks for the dataset's shapes must see all the steps before it.
@@ -64,6 +64,14 @@ class Batching:
         )
         self.draft.substitute(self.node, f"list({fetch})" if self._must_be_a_list() else fetch)
         self.draft.restate(statement, lines)
+
+    def _is_second_serial_map(self, steps: list[str]) -> bool:
+        """After a helper's decoding the buffer saves little, and TensorFlow 1 fuses this map with `batch` at a loss."""
+        if any("num_parallel_calls" in text for text in steps):
+            return False
+        home = function_of(self.node)
+        elsewhere = conduct_of(step(node).statement for node in self.job.trace.feeding if function_of(node) is not home)
+        return any(".decode_" in name for name in elsewhere.calls.values())
 
     def _op_name(self) -> str:
         """Code may look the batch up in the graph by the batcher's name."""
