@@ -6,12 +6,13 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tfmigrate.analysis.flow import reads_of
+from tfmigrate.analysis.flow import assigned_value, reads_of
 from tfmigrate.analysis.names import called
 from tfmigrate.analysis.project import remembered
 from tfmigrate.analysis.scopes import parameters
 from tfmigrate.analysis.tree import call_of, last_name, parent
 from tfmigrate.analysis.values import callees, modules_that_see, passed_arguments, stores
+from tfmigrate.tfapi import graphs
 
 _ADDERS = {"append", "extend", "insert", "add", "update", "setdefault", "appendleft"}
 _CHANGERS = _ADDERS | {"pop", "remove", "clear", "sort", "reverse", "fill", "put", "popitem", "popleft", "resize"}
@@ -79,3 +80,17 @@ def _aliases(read: ast.expr) -> list[ast.AST]:
         for parameter in parameters(function)
         if (passed_arguments(call, function) or {}).get(parameter.arg) is read
     ]
+
+
+def rebindings(store: ast.AST) -> list[ast.AST]:
+    """`x += y` on a tensor or a number makes a new value, which the reads of the old one never see."""
+    value = assigned_value(store)
+    if value is None or not isinstance(store, ast.Name) or not (isinstance(value, ast.Constant) or called(value)):
+        return []
+    immutable = isinstance(value, ast.Constant) or graphs.is_plain_op(called(value) or "")
+    return [c.at.target for c in changes(store) if isinstance(c.at, ast.AugAssign) and immutable]
+
+
+def is_changed_literal(sequence: ast.List | ast.Tuple) -> bool:
+    above = parent(sequence)
+    return isinstance(sequence, ast.List) and isinstance(above, ast.Assign) and any(map(changes, above.targets))

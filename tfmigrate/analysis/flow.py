@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 from collections import defaultdict
 from typing import cast
 
@@ -39,6 +40,8 @@ from tfmigrate.analysis.tree import (
 State = dict[str, frozenset[Binding | None]]
 _UNBOUND: frozenset[Binding | None] = frozenset([None])
 _COMMON_NODES = frozenset({ast.Attribute, ast.Call, ast.Constant, ast.keyword, ast.Assign, ast.Expr, ast.BinOp})
+_DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
+_PLAIN_BINDERS = (ast.Assign, ast.Import, ast.ImportFrom, *_DEFINITIONS)
 
 
 def reaching(name: ast.Name) -> list[Binding]:
@@ -127,13 +130,15 @@ def _visible(name: ast.Name) -> frozenset[Binding | None]:
     home = owner(name.id, name)
     if home is None:
         return frozenset()
-    if isinstance(home.node, Comprehension | ast.Lambda):
+    if isinstance(home.node, ast.expr):
         return frozenset(home.bindings[name.id])
+    bindings, remote = home.bindings.get(name.id, ()), frozenset(remote_bindings(home, name.id))
+    if len(bindings) == 1 and not remote and _is_bound_before(bindings[0].node, name, home.node):
+        return frozenset(bindings)
     known = vars(home.node)
     if "flow" not in known:
         known["flow"] = _Flow(home)
     flow: _Flow = known["flow"]
-    remote = frozenset(remote_bindings(home, name.id))
     if name in flow.seen_by:
         return flow.seen_by[name] | remote
     # A nested function runs at some time after its definition.
@@ -148,6 +153,16 @@ def _visible(name: ast.Name) -> frozenset[Binding | None]:
         or (isinstance(definition, ast.Lambda) and binding.node in flow.stored_with.get(definition, ()))
     }
     return before | later | remote or frozenset(home.bindings.get(name.id, ()))
+
+
+def _is_bound_before(store: ast.AST, read: ast.Name, home: ast.AST) -> bool:
+    """The usual case, which needs no pass over the scope: a statement that always runs, above the read."""
+    if isinstance(store, ast.arg):
+        return True
+    statement = store if isinstance(store, _DEFINITIONS) else parent(store)
+    if parent(statement or store) is not home or not isinstance(statement, _PLAIN_BINDERS):
+        return False
+    return (statement.end_lineno or 0) < read.lineno
 
 
 def _join(states: list[State | None]) -> State | None:
@@ -185,6 +200,9 @@ class _Flow:
         return state if reachable else None
 
     def _statement(self, node: ast.stmt, state: State) -> State | None:
+        if type(node) in _COMMON_NODES:
+            self._evaluate([node], state)
+            return state
         if isinstance(node, ast.If):
             return self._branches(node, state)
         if isinstance(node, ast.With | ast.AsyncWith):
@@ -237,21 +255,31 @@ class _Flow:
 
     def _add_bindings_under(self, roots: list[ast.stmt] | list[ast.AST], state: State) -> None:
         for root in roots:
-            for node in walk(root):
-                if binding := self.home.binding_at.get(node):
-                    state[binding.name] = state.get(binding.name, _UNBOUND) | {binding}
+            for binding in self._under.get(root, ()):
+                state[binding.name] = state.get(binding.name, _UNBOUND) | {binding}
+
+    @functools.cached_property
+    def _under(self) -> dict[ast.AST, list[Binding]]:
+        """For each node, the bindings in it."""
+        found = defaultdict(list)
+        for node, binding in self.home.binding_at.items():
+            found[node].append(binding)
+            for above in ancestors(node):
+                found[above].append(binding)
+        return found
 
     def _evaluate(self, roots: list[ast.AST], state: State) -> None:
         """Reads first, then stores, as in an assignment."""
         stores, pending, lambdas = [], list(roots), []
         while pending:
             node = pending.pop()
+            if type(node) in _COMMON_NODES:
+                pending += node.children  # type: ignore[attr-defined]
+                continue
             if binding := self.home.binding_at.get(node):
                 stores.append(binding)
             if isinstance(node, ast.Name):
                 self.seen_by[node] = state.get(node.id, _UNBOUND)
-            elif type(node) in _COMMON_NODES:
-                pending += children(node)
             elif isinstance(node, ScopeNode) and not isinstance(node, Comprehension):
                 self.at_definition[node] = dict(state)
                 lambdas.append(node)
@@ -260,7 +288,8 @@ class _Flow:
                 if isinstance(node, ast.NamedExpr) and (early := self.home.binding_at.get(node.target)):
                     self._assign_early(roots, early, state)
                 pending += children(node)
-        self.stored_with.update({node: [store.node for store in stores] for node in lambdas})
+        for node in lambdas:
+            self.stored_with[node] = [store.node for store in stores]
         for binding in stores:
             if not isinstance(parent(binding.node), ast.NamedExpr):
                 state[binding.name] = frozenset([binding])

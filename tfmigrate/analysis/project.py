@@ -114,8 +114,10 @@ class Project:
         self._parsed_bytes = 0
         self._searchable: MutableMapping[str, bytes] = {}
         self._mentions: dict[str, list[str]] = {}
+        self._holding: dict[str, dict[str, bool]] = defaultdict(dict)
         self._lasting: dict[object, tuple[Any, Consulted]] = {}
         self._lasting_on: dict[str, list[object]] = defaultdict(list)
+        self._forks: list[Project] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker gets the files alone: to send a tree costs more than to parse it."""
@@ -124,6 +126,7 @@ class Project:
     def begin_inquiry(self) -> Consulted:
         """Forget every answer and the trees that were used longest ago. The result fills as questions are asked."""
         self.memo.clear()
+        self._release_forks()
         # What the last file needed stays, however much: its neighbours are likely to need it too.
         if self._parsed_bytes > _PARSED_BYTES_KEPT:
             for path in [path for path in self._modules if path not in self._consulted.paths]:
@@ -134,17 +137,24 @@ class Project:
         self._consulted = Consulted(set(), set())
         return self._consulted
 
-    def reset(self) -> None:
-        """Go back to the files as given, and free the trees. Nothing that holds a node may be used afterwards."""
+    def reset(self, done: Iterable[str]) -> None:
+        """Go back to the files as given, and free the trees of these. No node may be used afterwards."""
+        self._forget_answers()
+        self._release_forks()
+        for path in (*done, *self._changed):
+            self._release(path)
         for path in list(self._changed):
             self._take(path, self._given[path])
         self._changed.clear()
-        self._forget_answers()
-        for path in list(self._modules):
-            self._release(path)
+
+    def _release_forks(self) -> None:
+        while self._forks:
+            for path in list((fork := self._forks.pop())._modules):
+                fork._release(path)
+            fork._forget_answers()
 
     def _forget_answers(self) -> None:
-        for answers in (self.memo, self._lasting, self._lasting_on):
+        for answers in (self.memo, self._lasting, self._lasting_on, self._holding):
             answers.clear()
 
     def lasting(
@@ -200,12 +210,13 @@ class Project:
         return imports_others
 
     def fork(self) -> Project:
-        """A copy with trees of its own, for trying out edits. What it consults counts as consulted here."""
+        """A copy with trees of its own, for trying out edits in this inquiry. What it consults counts here."""
         fork = object.__new__(Project)  # Not `copy.copy`, which would go through `__reduce__`.
         vars(fork).update(vars(self))
         fork.memo, fork._modules, fork._parsed_bytes, fork._mentions = {}, {}, 0, {}
-        fork._lasting, fork._lasting_on = {}, defaultdict(list)
+        fork._lasting, fork._lasting_on, fork._holding = {}, defaultdict(list), defaultdict(dict)
         fork._searchable = ChainMap({}, self._searchable)
+        self._forks.append(fork)
         return fork
 
     def try_text(self, module: Module, text: str) -> Module:
@@ -214,8 +225,7 @@ class Project:
         source.text, source.tree = text, parse(text)
         self._searchable[module.path] = text.encode(errors="replace")
         self._keep(module.path, tried := Module(source, self))
-        self.memo.clear()
-        self._lasting.clear()
+        self._forget_answers()
         return tried
 
     def searchable(self, path: str) -> bytes:
@@ -228,7 +238,11 @@ class Project:
         """The files that hold `word`, whether they parse or not. Without `among`, this reads the whole project."""
         if among is not None:
             self._consulted.paths.update(among)
-            return [path for path in among if _holds(self.searchable(path), word)]
+            known = self._holding[word]
+            for path in among:
+                if path not in known:
+                    known[path] = _holds(self.searchable(path), word)
+            return [path for path in among if known[path]]
         self._consulted.words.add(word)
         if word not in self._mentions:
             self._mentions[word] = [path for path in self._given if _holds(self.searchable(path), word)]
@@ -305,11 +319,11 @@ def remembered(question: Callable[[Node], Answer]) -> Callable[[Node], Answer]:
 
     @functools.wraps(question)
     def ask(node: Node) -> Answer:
-        memo = module_of(node).project.memo
-        key = (question, node)
-        if key not in memo:
-            memo[key] = question(node)
-        return memo[key]  # type: ignore[no-any-return]
+        memo = node.root.module.project.memo  # type: ignore[attr-defined]
+        answers = memo.get(question) or memo.setdefault(question, {})
+        if node not in answers:
+            answers[node] = question(node)
+        return answers[node]  # type: ignore[no-any-return]
 
     return ask
 

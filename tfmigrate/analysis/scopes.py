@@ -4,32 +4,22 @@ from __future__ import annotations
 
 import ast
 import builtins
+import functools
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast, get_args
 
 from tfmigrate.analysis.project import Module, local_fact, module_of
 from tfmigrate.analysis.tree import Comprehension, Function, children, is_within, parent
 
 ScopeNode = ast.Module | ast.ClassDef | Function | Comprehension
-# The commonest nodes that neither name anything nor open a scope.
-_PLAIN_NODES = frozenset(
-    {
-        ast.Attribute,
-        ast.Call,
-        ast.Constant,
-        ast.keyword,
-        ast.Assign,
-        ast.Expr,
-        ast.BinOp,
-        ast.Subscript,
-        ast.Tuple,
-        ast.List,
-    }
-)
+_SCOPE_NODES = frozenset(get_args(ScopeNode))
+_TARGETS = {ast.Name, ast.Tuple, ast.List, ast.Starred}
+# Only `:=` binds a name in these.
+_VALUES = frozenset({*ast.expr.__subclasses__(), ast.Expr, ast.Return, ast.keyword} - _TARGETS)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Binding:
     name: str
     node: ast.AST
@@ -41,28 +31,52 @@ class Scope:
         self.node = node
         self.bindings: dict[str, list[Binding]] = defaultdict(list)
         self.binding_at: dict[ast.AST, Binding] = {}
-        self.loads: dict[str, list[ast.Name]] = defaultdict(list)
-        self.nested: list[ScopeNode] = []
         self.star_imports: list[ast.ImportFrom] = []
         self.declared: dict[str, ast.Global | ast.Nonlocal] = {}
+        passed_over = () if module_of(node).nodes(ast.NamedExpr) else _VALUES
         pending = _inner_parts(node)[::-1]
         while pending:
             current = pending.pop()
-            if type(current) in _PLAIN_NODES:
-                pending += reversed(children(current))
+            if (kind := type(current)) in passed_over:
                 continue
-            self._record(current)
-            if isinstance(current, ScopeNode):
-                self.nested.append(current)
+            if kind is not ast.Assign:
+                self._record(current)
+            if kind in _SCOPE_NODES:
+                pending += reversed(outer_parts(cast("ScopeNode", current)))
+            elif kind is not ast.arg:
+                pending += children(current)[::-1]
+
+    @property
+    def loads(self) -> dict[str, list[ast.Name]]:
+        return self._contents[0]
+
+    @property
+    def nested(self) -> list[ScopeNode]:
+        return self._contents[1]
+
+    @functools.cached_property
+    def _contents(self) -> tuple[dict[str, list[ast.Name]], list[ScopeNode]]:
+        """This takes a walk through every expression, which most scopes are spared."""
+        loads: dict[str, list[ast.Name]] = defaultdict(list)
+        nested = []
+        pending: list[Any] = _inner_parts(self.node)[::-1]
+        while pending:
+            current = pending.pop()
+            if (kind := type(current)) is ast.Name:
+                if type(current.ctx) is ast.Load:
+                    loads[current.id].append(current)
+            elif kind in _SCOPE_NODES:
+                nested.append(current)
                 pending += reversed(outer_parts(current))
-            elif not isinstance(current, ast.arg):
-                pending += reversed(children(current))
+            elif kind is not ast.arg:
+                pending += current.children[::-1]
+        return loads, nested
 
     def _record(self, node: ast.AST) -> None:
         if isinstance(node, ast.Name):
-            if isinstance(node.ctx, ast.Load):
-                self.loads[node.id].append(node)
-            elif not (isinstance(self.node, Comprehension) and isinstance(parent(node), ast.NamedExpr)):
+            if not isinstance(node.ctx, ast.Load) and not (
+                isinstance(self.node, Comprehension) and isinstance(parent(node), ast.NamedExpr)
+            ):
                 self._bind(node.id, node)
         elif isinstance(node, ast.arg):
             self._bind(node.arg, node)
@@ -71,13 +85,13 @@ class Scope:
                 self.star_imports.append(cast("ast.ImportFrom", parent(node)))
             else:
                 self._bind(node.asname or node.name.partition(".")[0], node)
-        elif isinstance(node, ast.Global | ast.Nonlocal):
+        elif isinstance(node, (ast.Global, ast.Nonlocal)):
             self.declared.update(dict.fromkeys(node.names, node))
         elif isinstance(node, Comprehension) and not isinstance(self.node, Comprehension):
             for inner in ast.walk(node):
                 if isinstance(inner, ast.NamedExpr):
                     self._bind(inner.target.id, inner.target)
-        elif isinstance(node, ast.stmt | ast.ExceptHandler | ast.pattern):
+        elif isinstance(node, (ast.stmt, ast.ExceptHandler, ast.pattern)):
             name = getattr(node, "name", None) or getattr(node, "rest", None)
             if isinstance(name, str):
                 self._bind(name, node)
@@ -121,17 +135,16 @@ def scope(node: ScopeNode) -> Scope:
     return Scope(node)
 
 
-@local_fact
 def scope_around(node: ast.AST) -> Scope:
     """The scope in which `node` runs."""
-    below, above = node, parent(node)
-    while above is not None:
-        if isinstance(above, ScopeNode):
-            in_body = isinstance(below, ast.stmt)
-            if in_body or not any(is_within(node, part) for part in outer_parts(above)):
-                return scope(above)
-        below, above = above, parent(above)
-    return scope(cast("ast.Module", below))
+    below: Any = node
+    while (above := below.parent) is not None:
+        if type(above) in _SCOPE_NODES and (
+            isinstance(below, ast.stmt) or not any(is_within(node, part) for part in outer_parts(above))
+        ):
+            return scope(above)
+        below = above
+    return scope(below)
 
 
 def owner(name: str, at: ast.AST) -> Scope | None:

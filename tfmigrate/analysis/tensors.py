@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import ast
 import builtins
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from tfmigrate.analysis.arguments import argument, default_of
-from tfmigrate.analysis.containers import changes
+from tfmigrate.analysis.arguments import default_of
+from tfmigrate.analysis.containers import changes, is_changed_literal, rebindings
 from tfmigrate.analysis.control_inputs import (
     control_inputs_at,
     control_inputs_of_callers,
@@ -20,8 +20,8 @@ from tfmigrate.analysis.control_inputs import (
     has_control_inputs,
 )
 from tfmigrate.analysis.flow import assigned_value
+from tfmigrate.analysis.graph_collections import collected, summaries_near, updates_in_place
 from tfmigrate.analysis.names import called, qualified
-from tfmigrate.analysis.programs import loaded_modules
 from tfmigrate.analysis.project import code, local_fact, module_of, remembered
 from tfmigrate.analysis.purity import ARRAY_LIBRARIES, NUMBER_BUILTINS, is_plain_library
 from tfmigrate.analysis.scopes import is_builtin, owner
@@ -42,7 +42,6 @@ from tfmigrate.analysis.values import (
     callers,
     classes_of,
     is_self,
-    modules_that_see,
     origins,
     passed_arguments,
     stores,
@@ -72,6 +71,9 @@ class Trace:
     """The TensorFlow names and calls that the value is built from."""
     unknown: ast.AST | None = None
     """A place where the trail was lost."""
+    variables: set[ast.AST] = field(default_factory=set)
+    sliced: set[ast.AST] = field(default_factory=set)
+    """The variables of which only a part is taken."""
 
     @property
     def effects(self) -> Effect:
@@ -87,14 +89,43 @@ class Trace:
 
 @remembered
 def trace(node: ast.AST) -> Trace:
-    return _Walk().finish(node)
+    whole = Trace()
+    for part in trace_parts(node):
+        whole.sources |= {at: whole.sources.get(at, effect) | effect for at, effect in part.sources.items()}
+        whole.nodes |= part.nodes
+        whole.variables |= part.variables
+        whole.sliced |= part.sliced
+        whole.unknown = whole.unknown or part.unknown
+    return whole
+
+
+def trace_parts(node: ast.AST) -> Iterator[Trace]:
+    """The trace piece by piece, for a question that the first piece of some kind answers."""
+    walker = _Walk(module_of(node).project.memo.setdefault("trace steps", {}))
+    pending = [walker.step_at((node, (), ()))]
+    seen = set(pending)
+    while pending:
+        step = pending.pop()
+        if len(seen) > _MAX_STEPS:
+            yield Trace(unknown=step.place[0])
+            return
+        for onward in walker.take(step) if step.onward is None else step.onward:
+            if onward not in seen:
+                seen.add(onward)
+                pending.append(onward)
+        if step.found:
+            yield step.found
+
+
+def has_nodes(node: ast.AST) -> bool:
+    """Whether the value may be built from any graph node."""
+    return any(part.nodes for part in trace_parts(node))
 
 
 def is_variable(node: ast.expr) -> bool:
     """Whether it is certainly a whole variable, maybe taken from a list or dict of them."""
-    walker = _Walk()
-    found = walker.finish(node)
-    return found.unknown is None and bool(found.nodes) and found.nodes == walker.variables - walker.sliced
+    found = trace(node)
+    return found.unknown is None and bool(found.nodes) and found.nodes == found.variables - found.sliced
 
 
 def is_tensor(node: ast.AST) -> bool:
@@ -108,29 +139,36 @@ def is_tensor(node: ast.AST) -> bool:
 
 def _is_arithmetic(node: ast.BinOp) -> bool:
     lists = any(isinstance(origin, ast.List | ast.ListComp) for side in children(node) for origin in origins(side))
-    return bool(trace(node).nodes) and not (lists and isinstance(node.op, ast.Add | ast.Mult))
+    return has_nodes(node) and not (lists and isinstance(node.op, ast.Add | ast.Mult))
+
+
+@dataclass(eq=False, slots=True)
+class _Step:
+    place: tuple[ast.AST, Frames, Path]
+    onward: list[_Step] | None = None
+    found: Trace | None = None
 
 
 class _Walk:
-    """A step is a node, the calls that led to it, and a path."""
+    """Takes each step once, since the traces of one program mostly run through the same code."""
 
-    def __init__(self) -> None:
+    def __init__(self, steps: dict[object, _Step]) -> None:
+        self.steps = steps
         self.found = Trace()
-        self.variables: set[ast.AST] = set()
-        self.sliced: set[ast.AST] = set()
-        self.seen: set[tuple[ast.AST, Frames, Path]] = set()
-        self.pending: list[tuple[ast.AST, Frames, Path]] = []
+        self.onward: list[_Step] = []
         self.frames: Frames = ()
 
-    def finish(self, start: ast.AST) -> Trace:
-        self.add([start])
-        while self.pending:
-            node, self.frames, path = self.pending.pop()
-            if len(self.seen) > _MAX_STEPS:
-                self.lose(node)
-                break
-            self._step(node, path)
-        return self.found
+    def step_at(self, place: tuple[ast.AST, Frames, Path]) -> _Step:
+        return self.steps.get(place) or self.steps.setdefault(place, _Step(place))
+
+    def take(self, step: _Step) -> list[_Step]:
+        node, self.frames, path = step.place
+        self.onward = []
+        self._step(node, path)
+        step.onward, found = self.onward, self.found
+        if found.nodes or found.unknown or found.sources or found.variables:
+            step.found, self.found = found, Trace()
+        return step.onward
 
     def add(self, nodes: Iterable[ast.AST | None], path: Path = (), frames: Frames | None = None) -> None:
         outer = (self.frames if frames is None else frames)[-_MAX_FRAMES:]
@@ -138,10 +176,7 @@ class _Walk:
             inside = outer
             while inside and not is_within(node, inside[-1][1]):
                 inside = inside[:-1]
-            step = (node, inside, path if len(path) < 4 else ())
-            if step not in self.seen:
-                self.seen.add(step)
-                self.pending.append(step)
+            self.onward.append(self.step_at((node, inside, path if len(path) < 4 else ())))
 
     def lose(self, node: ast.AST) -> None:
         self.found.unknown = self.found.unknown or node
@@ -165,7 +200,7 @@ class _Walk:
         elif isinstance(node, ast.List | ast.Tuple):
             index = path[0] if path and not any(isinstance(item, ast.Starred) for item in node.elts) else None
             # A list may have been reordered since it was made.
-            exact = isinstance(index, int) and index < len(node.elts) and not _is_changed(node)
+            exact = isinstance(index, int) and index < len(node.elts) and not is_changed_literal(node)
             self.add([node.elts[index]] if exact and isinstance(index, int) else node.elts, path[1:])
         elif isinstance(node, ast.Dict):
             for name, value in zip(node.keys, node.values, strict=True):
@@ -229,7 +264,7 @@ class _Walk:
 
     def _changes(self, store: ast.AST, path: Path) -> None:
         for change in changes(store):
-            if isinstance(change.at, ast.AugAssign) and change.at.target in _rebindings(store):
+            if isinstance(change.at, ast.AugAssign) and change.at.target in rebindings(store):
                 continue
             if change.key is None or not path or path[0] in (None, change.key):
                 self.add(change.values)
@@ -259,7 +294,7 @@ class _Walk:
         if graphs.makes_nodes(name):
             self.found.nodes.add(node)
             self._record(node, function_effects(name))
-            if name.startswith(("tf.contrib.layers.", "tf.contrib.slim.")) and _updates_in_place(module_of(node).tree):
+            if name.startswith(("tf.contrib.layers.", "tf.contrib.slim.")) and updates_in_place(module_of(node).tree):
                 self._record(node, Effect.UPDATES)
 
     def _record(self, node: ast.AST, effects: Effect) -> None:
@@ -305,17 +340,14 @@ class _Walk:
         key = code(call.args[0]) if call.args and name.startswith("tf.get_collection") else ""
         is_list = name in graphs.VARIABLE_LISTS or last_name(call.args[0] if key else call) in _VARIABLE_COLLECTIONS
         if name in graphs.VARIABLES or is_list:
-            self.variables.add(call)
+            self.found.variables.add(call)
             if len(path) > is_list:
-                self.sliced.add(call)
+                self.found.sliced.add(call)
             return False
         if name in graphs.MERGE_ALL:
-            self.add(_summaries(module_of(call).tree), frames=())
+            self.add(summaries_near(module_of(call).tree), frames=())
         elif name.startswith("tf.get_collection"):
-            adders = [
-                c for m in modules_that_see(call, "add_to_collection") for c in m.calls_named("add_to_collection")
-            ]
-            values = [argument(c, 1, "value") for c in adders if c.args and _same_key(code(c.args[0]), key)]
+            values = collected(call, key)
             self.add(values, frames=())
             if not key.endswith("REGULARIZATION_LOSSES") and (not values or "GraphKeys" in key):
                 self.lose(call)
@@ -374,34 +406,3 @@ def _is_input(origin: ast.AST) -> bool:
 
 def _is_builtin_name(node: ast.Name) -> bool:
     return hasattr(builtins, node.id) or node.id in ("xrange", "unicode", "long", "__file__")
-
-
-def _rebindings(store: ast.AST) -> list[ast.AST]:
-    """`x += y` on a tensor or a number makes a new value, which the reads of the old one never see."""
-    value = assigned_value(store)
-    if value is None or not isinstance(store, ast.Name) or not (isinstance(value, ast.Constant) or called(value)):
-        return []
-    immutable = isinstance(value, ast.Constant) or graphs.is_plain_op(called(value) or "")
-    return [c.at.target for c in changes(store) if isinstance(c.at, ast.AugAssign) and immutable]
-
-
-def _is_changed(sequence: ast.List | ast.Tuple) -> bool:
-    above = parent(sequence)
-    return isinstance(sequence, ast.List) and isinstance(above, ast.Assign) and any(map(changes, above.targets))
-
-
-def _same_key(one: str, other: str) -> bool:
-    return one.strip("'\"") == other.strip("'\"") or not (one[0] in "'\"" and other[:1] in "'\"")
-
-
-@remembered
-def _updates_in_place(tree: ast.Module) -> bool:
-    """With `updates_collections=None`, contrib's batch norm updates its averages whenever its output is computed."""
-    return bool(modules_that_see(tree, "updates_collections"))
-
-
-@remembered
-def _summaries(tree: ast.Module) -> list[ast.Call]:
-    modules = dict.fromkeys([*loaded_modules(module_of(tree)), *modules_that_see(tree, "summary")])
-    calls = (call for module in modules for call in module.nodes(ast.Call))
-    return [call for call in calls if function_effects(called(call) or "") & Effect.SUMMARIZES]

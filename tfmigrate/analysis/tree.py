@@ -5,17 +5,32 @@ from __future__ import annotations
 import ast
 import functools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar, get_args
 
 Node = TypeVar("Node", bound=ast.AST)
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 Loop = ast.For | ast.AsyncFor | ast.While
 
+_FUNCTIONS = frozenset(get_args(Function))
 _WITHOUT_OWN_RETURNS = (ast.expr, ast.Expr, ast.Assign, ast.FunctionDef, ast.AsyncFunctionDef)
 # Text, or nodes that the parser shares between places.
 _PLAIN_FIELDS = ("ctx", "op", "ops", "attr", "id", "arg", "type_comment")
+# The same as `_children` gives, for the nodes that make up most of a tree.
+_SHORTCUTS: dict[type[ast.AST], Callable[[Any], Sequence[Any]]] = {
+    ast.Call: lambda node: (node.func, *node.args, *node.keywords),
+    ast.Assign: lambda node: (*node.targets, node.value),
+    ast.BinOp: lambda node: (node.left, node.right),
+    ast.Subscript: lambda node: (node.value, node.slice),
+    ast.Compare: lambda node: (node.left, *node.comparators),
+    ast.If: lambda node: (node.test, *node.body, *node.orelse),
+    ast.UnaryOp: lambda node: (node.operand,),
+    ast.arg: lambda node: (node.annotation,) if node.annotation else (),
+    ast.alias: lambda node: (),
+    **dict.fromkeys([ast.Tuple, ast.List], lambda node: node.elts),
+    **dict.fromkeys([ast.keyword, ast.Expr], lambda node: (node.value,)),
+}
 
 
 def children(node: ast.AST) -> Sequence[ast.AST]:
@@ -25,7 +40,7 @@ def children(node: ast.AST) -> Sequence[ast.AST]:
         return _children(node)
 
 
-def _children(node: ast.AST) -> Sequence[ast.AST]:
+def _children(node: ast.AST) -> Sequence[Any]:
     found: list[ast.AST] = []
     for name in _child_fields(node._fields):
         value = getattr(node, name, None)
@@ -48,18 +63,25 @@ def link(root: ast.AST) -> dict[type[ast.AST], list[ast.AST]]:
     by_type: dict[type[ast.AST], list[ast.AST]] = defaultdict(list)
     vars(root)["parent"] = None
     pending: list[Any] = [root]
+    attributes = by_type[ast.Attribute]
     while pending:
         node = pending.pop()
-        kind = type(node)
-        by_type[kind].append(node)
-        below: Sequence[Any] = ()
-        if kind is not ast.Name and kind is not ast.Constant:
-            below = (node.value,) if kind is ast.Attribute else _children(node)
-            for child in reversed(below):
-                child.parent = node  # type: ignore[union-attr]
-                pending.append(child)
-        node.children = below
         node.root = root
+        # Most nodes are in chains such as `a.b.c`.
+        while (kind := type(node)) is ast.Attribute:
+            attributes.append(node)
+            inner = node.value
+            node.children, inner.parent, inner.root = (inner,), node, root
+            node = inner
+        by_type[kind].append(node)
+        if kind is ast.Name or kind is ast.Constant:
+            node.children = ()
+        else:
+            shortcut = _SHORTCUTS.get(kind)
+            below = node.children = shortcut(node) if shortcut else _children(node)
+            for child in below:
+                child.parent = node
+            pending += below[::-1]
     return by_type
 
 
@@ -87,7 +109,10 @@ def statement_of(node: ast.AST) -> ast.stmt:
 
 
 def function_of(node: ast.AST) -> Function | None:
-    return next((above for above in ancestors(node) if isinstance(above, Function)), None)
+    above: Any = parent(node)
+    while above is not None and type(above) not in _FUNCTIONS:
+        above = above.parent
+    return above  # type: ignore[no-any-return]
 
 
 def blocks(node: ast.AST) -> list[list[ast.stmt]]:
@@ -125,8 +150,8 @@ def walk(node: ast.AST, into_functions: bool = True) -> Iterator[ast.AST]:
     while pending:
         current = pending.pop()
         yield current
-        if into_functions or current is node or not isinstance(current, Function):
-            pending += reversed(children(current))
+        if into_functions or current is node or type(current) not in _FUNCTIONS:
+            pending += children(current)[::-1]
 
 
 def find(node: ast.AST, kind: type[Node], into_functions: bool = True) -> list[Node]:

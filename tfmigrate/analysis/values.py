@@ -49,8 +49,9 @@ def _guarded(
     def ask(node: ast.AST) -> list[ast.AST]:
         memo = module_of(node).project.memo
         key = (question, node)
-        if key in memo:
-            return cast("list[ast.AST]", memo[key])
+        known: list[ast.AST] | None = memo.get(key)
+        if known is not None:
+            return known
         asking: dict[object, int] = memo.setdefault("asking", {})
         partial: dict[object, list[ast.AST]] = memo.setdefault("partial", {})
         if key in asking or key in partial:

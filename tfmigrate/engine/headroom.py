@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 _RECURSION_LIMIT = 8000
 # Trees are many small objects that live long. By default the collector would spend a third of the run on them.
-_COLLECTION_THRESHOLDS = (1_500_000, 3, 3)
+_COLLECTION_THRESHOLDS = (4_000_000, 3, 3)
 
 _lock = threading.Lock()
 _saved: list[tuple[int, tuple[int, int, int]]] = []

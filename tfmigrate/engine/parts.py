@@ -120,7 +120,7 @@ class _Migration:
             checker = Checker(self.project, self._rules, self._targets, self._unsafe)
             passes = Passes(checker, [path for path in part if path in self._targets], self._accept, jobs, report)
             outcome = passes.finish()
-            self.project.reset()
+            self.project.reset(part)
             if not passes.lost:
                 return outcome
             self._lose(passes.lost)

@@ -14,8 +14,8 @@ from tfmigrate.analysis.invariance import graph_growth, reads_collections
 from tfmigrate.analysis.names import called, calls_to, qualified
 from tfmigrate.analysis.project import Module, module_of, span
 from tfmigrate.analysis.scopes import all_bindings, loads_of, scope_around
-from tfmigrate.analysis.sessions import fetched, graph_context, run_fetching, runs_in
-from tfmigrate.analysis.tensors import is_tensor, is_variable, trace
+from tfmigrate.analysis.sessions import as_run, fetched, graph_context, run_fetching
+from tfmigrate.analysis.tensors import has_nodes, is_tensor, is_variable
 from tfmigrate.analysis.tree import (
     Comprehension,
     Loop,
@@ -49,6 +49,7 @@ from tfmigrate.tfapi import graphs
 from tfmigrate.tfapi.effects import Effect, function_effects, method_effects
 
 _OPERATORS = ast.BinOp | ast.UnaryOp | ast.Compare
+_BUILDERS = ast.Call | ast.Subscript | _OPERATORS
 _NAMES = {graphs.SAVER: "saver", **dict.fromkeys(graphs.MERGE_ALL, "merged_summaries")}
 _NAMES |= dict.fromkeys(graphs.GLOBAL_INITIALIZERS, "init_op") | dict.fromkeys(
     graphs.LOCAL_INITIALIZERS, "local_init_op"
@@ -73,7 +74,8 @@ class _Build:
 
 
 def check(module: Module) -> Iterator[Diagnostic]:
-    roots = [leaf for run in runs_in(module) for leaf in fetched(run.fetch)] + list(_savers_in_use(module))
+    runs = [run for call in module.calls_named("run", "eval") if _may_repeat_building(call) and (run := as_run(call))]
+    roots = [leaf for run in runs for leaf in fetched(run.fetch)] + list(_savers_in_use(module))
     reported: set[ast.AST] = set()
     for root in sorted(roots, key=position):
         root = root.value if isinstance(root, ast.Attribute) and root.attr == "op" else root
@@ -88,6 +90,20 @@ def check(module: Module) -> Iterator[Diagnostic]:
             reported.add(first)
             how = "on each pass of the loop" if loops else "on each call from a loop"
             yield Diagnostic(span(first), f"This adds new nodes to the graph {how}.", outcome)
+
+
+def _may_repeat_building(call: ast.Call) -> bool:
+    """A test on the spelling, which spares most runs the search for their session."""
+    loops = loops_around(call)
+    if not loops and not any(isinstance(above, ast.ClassDef) for above in ancestors(call)):
+        return False
+    given = [*call.args[:1], *(keyword.value for keyword in call.keywords if keyword.arg == "fetches")]
+    for node in (node for part in (call.func, *given) for node in walk(part)):
+        if isinstance(node, _BUILDERS):
+            return True
+        if loops and isinstance(node, ast.Name) and any(is_within(b.node, loops[-1]) for b in reaching(node)):
+            return True
+    return False
 
 
 def _savers_in_use(module: Module) -> Iterator[ast.expr]:
@@ -114,7 +130,7 @@ def _builds(node: ast.AST) -> bool:
         ):
             return isinstance(part, ast.Call)
         if isinstance(part, _OPERATORS) and any(map(is_tensor, children(part) if part is node else ())):
-            return bool(trace(part).nodes)
+            return has_nodes(part)
     return (
         isinstance(node, ast.Subscript) and is_tensor(node.value) and is_variable(node.value) and not is_variable(node)
     )
@@ -130,7 +146,7 @@ def _build(root: ast.expr, loop: ast.AST | None) -> _Build:
                 is_plain = isinstance(statement, ast.Assign) and len(statement.targets) == 1
                 if is_plain and statement not in build.chain and is_within(binding.node, loop):
                     assert isinstance(statement, ast.Assign)
-                    if trace(statement.value).nodes or is_tensor(statement.value):
+                    if has_nodes(statement.value) or is_tensor(statement.value):
                         build.chain.append(statement)
                         pending.append(statement.value)
     build.chain.sort(key=position)
@@ -158,7 +174,7 @@ def _in_loops(root: ast.expr, loops: list[Loop | Comprehension]) -> Fix | Refusa
 def _is_bounded(loop: ast.AST) -> bool:
     """A loop over a few written-out values, or over tensors, adds nodes for each of them once."""
     source = getattr(loop, "iter", None) or next((part.iter for part in getattr(loop, "generators", ())), None)
-    return isinstance(source, ast.Tuple | ast.List) or bool(source and not loops_around(loop) and trace(source).nodes)
+    return isinstance(source, ast.Tuple | ast.List) or bool(source and not loops_around(loop) and has_nodes(source))
 
 
 def _in_method(root: ast.expr) -> Fix | None:

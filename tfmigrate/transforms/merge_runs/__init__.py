@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterator
 
 from tfmigrate.analysis.project import Module, span
-from tfmigrate.analysis.sessions import Run, is_monitored, is_session, runs_in, session_code
+from tfmigrate.analysis.sessions import Run, as_run, is_monitored, is_session, session_code
 from tfmigrate.analysis.tensors import trace
 from tfmigrate.analysis.tree import block_of, dotted, find, parent, position, statement_of
 from tfmigrate.editing.fix import Diagnostic, Edit, Fix
@@ -26,11 +27,13 @@ from tfmigrate.transforms.merge_runs.grouping import Group, groups_in
 
 
 def check(module: Module) -> Iterator[Diagnostic]:
-    runs: dict[ast.stmt, int] = {}
-    for run in runs_in(module):
-        opener = block_of(statement_of(run.call))[0]
-        runs[opener] = runs.get(opener, 0) + 1
-    groups = [group for opener, count in runs.items() if count > 1 for group in groups_in(block_of(opener))]
+    by_opener = defaultdict(list)
+    for call in sorted(module.calls_named("run", "eval"), key=position):
+        # A run whose result is dropped is no read.
+        if not isinstance(parent(call), ast.Expr):
+            by_opener[block_of(statement_of(call))[0]].append(call)
+    busy = [opener for opener, calls in by_opener.items() if len(calls) > 1 and sum(map(bool, map(as_run, calls))) > 1]
+    groups = [group for opener in busy for group in groups_in(block_of(opener))]
     yield from map(_diagnostic, sorted(groups, key=lambda group: position(group.runs[0].call)))
 
 

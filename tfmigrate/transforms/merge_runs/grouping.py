@@ -16,7 +16,7 @@ from tfmigrate.analysis.names import called
 from tfmigrate.analysis.project import code, module_of, span
 from tfmigrate.analysis.purity import is_active_property, is_pure, is_pure_call, only_reports
 from tfmigrate.analysis.sessions import Run, as_run, fetched, is_monitored, is_session, session_code
-from tfmigrate.analysis.tensors import trace
+from tfmigrate.analysis.tensors import has_nodes, trace, trace_parts
 from tfmigrate.analysis.tree import (
     Comprehension,
     children,
@@ -143,9 +143,11 @@ def _is_read(run: Run) -> bool:
         return False
     if isinstance(parent(run.call), ast.FormattedValue) and not _is_plain_field(run.call):
         return False
-    traces = [trace(leaf) for leaf in fetched(run.fetch)]
-    allowed = Effect.DRAWS | Effect.CONSUMES
-    return bool(traces) and all(t.nodes and t.unknown is None and not t.effects & ~allowed for t in traces)
+    leaves, changing = fetched(run.fetch), ~(Effect.DRAWS | Effect.CONSUMES)
+    parts = (part for leaf in leaves for part in trace_parts(leaf))
+    if any(part.unknown or (part.sources and part.effects & changing) for part in parts):
+        return False
+    return bool(leaves) and all(map(has_nodes, leaves))
 
 
 def _is_plain_field(call: ast.Call) -> bool:
