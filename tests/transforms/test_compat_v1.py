@@ -52,6 +52,25 @@ def test_refuses_a_taken_name():
     assert_refused(SESSION + "tensorflow = 1\ntf.contrib.slim.conv2d()\n", RULE, "name-taken")
 
 
+@pytest.mark.parametrize(
+    "line", ["getattr(tf, 'contrib')", "eval('tf.contrib.layers.flatten')", "(lambda m: m.compat.v1.log)(tf)"]
+)
+def test_refuses_a_name_that_it_cannot_respell(line):
+    assert_refused(f"{SESSION}{line}\n", RULE, "indirect-name")
+
+
+def test_a_file_that_is_loaded_by_name(tf1, tf2):
+    files = {
+        "main.py": "import importlib\nimport tensorflow as tf\n"
+        "print(tf.Session().run(importlib.import_module('nets.' + 'small').build()))\n",
+        "nets/small.py": "import tensorflow as tf\ndef build():\n    return tf.nn.dropout(tf.ones(2), 1.0)\n",
+    }
+    safe = migrated(files, RULE)
+    assert safe.files["nets/small.py"] == safe.before["nets/small.py"]
+    assert tf2.output(migrated(safe.files, RULE, unsafe=True).files) == tf1.output(files)
+    assert_silent({"nets/small.py": files["nets/small.py"]}, RULE)
+
+
 def test_unrelated_scripts_are_judged_apart():
     eager = "import util\nimport tensorflow as tf\ntf.GradientTape()\n"
     result = migrated({"old.py": "import util\n" + SESSION, "new.py": eager, "util.py": "N = 1\n"}, RULE)
@@ -124,6 +143,28 @@ PROGRAMS = {
     ),
     "rebinding": ("import tensorflow as tf\ntf = tf.compat.v1\nprint(tf.Session().run(tf.log(1.0)))\n", ["main.py"]),
     "contrib that is never reached": (SESSION + "def f(x):\n    return tf.contrib.slim.conv2d(x)\n", ["main.py"]),
+    "test case": (
+        """
+        import tensorflow as tf
+        with tf.test.TestCase().test_session() as sess:
+            print(sess.run(tf.log(1.0)))
+        """,
+        ["main.py"],
+    ),
+    "dimensions without a session": (
+        "import tensorflow as tf\nprint([size.value for size in tf.random_uniform([2, 3]).shape[1:]])\n",
+        ["main.py"],
+    ),
+    "a scale that changes": (
+        """
+        import tensorflow as tf
+        rates = {"decay": 0.5}
+        penalty = tf.contrib.layers.l2_regularizer(rates["decay"])
+        rates["decay"] = 2.0
+        print(tf.Session().run(penalty(tf.ones(2))))
+        """,
+        ["main.py"],
+    ),
     "contrib imports": (
         """
         from tensorflow.contrib.layers import flatten, batch_norm
@@ -178,14 +219,13 @@ def test_an_alias_that_another_file_borrows_stays():
     [
         "layers.xavier_initializer(uniform=False)",
         "layers.xavier_initializer(**options)",
-        "layers.l2_regularizer(rate)",
         "layers.l2_regularizer(0.1, scope='a')",
         "layers.flatten(x, outputs_collections='a')",
         "framework.load_variable(checkpoint_dir='a', name='b')",
     ],
 )
 def test_inexact_calls_stay_in_contrib(call):
-    code = f"{SESSION}rate = 0.1\nmade = tf.contrib.{call}\nrate = 0.2\n"
+    code = f"{SESSION}made = tf.contrib.{call}\n"
     assert f"made = tensorflow.contrib.{call}\n" in migrated(code, RULE).code
 
 

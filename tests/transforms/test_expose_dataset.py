@@ -28,6 +28,30 @@ SHAPES = {
         "inputs(2)",
         "inputs_dataset(2)",
     ),
+    "functions in tables and objects": (
+        """
+        import functools
+        class Grow(object):
+            def __call__(self, x):
+                return tf.image.resize(x, [5, 5])
+        def shrink(x, size):
+            return tf.image.resize(x, [size, size])
+        def flatten(x):
+            height, width = x.get_shape()[:2]
+            return tf.reshape(x, [height.value * width.value] + [size.value for size in x.shape[2:]])
+        STEPS = [Grow(), functools.partial(shrink, size=4)]
+        NAMED = {"resize": tf.image.resize, "flatten": flatten}
+        def prepare(n):
+            x = tf.reshape(tf.range(9.0) * tf.to_float(n), [3, 3, 1])
+            for step in STEPS:
+                x = step(x)
+            return NAMED["flatten"](NAMED["resize"](x, [3, 3]))
+        def inputs():
+            return ITERATE(NUMBERS.map(prepare)).get_next()
+        """,
+        "inputs()",
+        "inputs_dataset()",
+    ),
     "scopes, defaults and a shared value": (
         """
         def inputs(size,
@@ -212,6 +236,23 @@ def test_a_zip_of_endless_datasets_is_endless():
     assert "The dataset is endless." in migrated(source(code), RULE).findings[0].fix.notes[1]
 
 
+def test_advice_covers_every_branch():
+    [finding] = migrated(source(SHAPES["constructor with branches"][0]), RULE).findings
+    assert finding.fix.notes[2].startswith("On some branches it yields single examples")
+
+
+def test_the_package_around_it_must_import_too():
+    files = {
+        "net/__init__.py": "from . import model, options\n",
+        "net/model.py": "import tensorflow.contrib.slim as slim\n",
+        "net/options.py": "import tensorflow as tf\nFLAGS = tf.app.flags.FLAGS\n",
+        "net/data.py": source("def f():\n    return ITERATE(NUMBERS).get_next()\n"),
+    }
+    result = migrated(files, RULE)
+    assert b"tf.compat.v1.app.flags" in result.files["net/options.py"]
+    assert "Importing it runs tf.contrib.slim in net/model.py" in result.findings[0].fix.notes[-1]
+
+
 def test_standardization_differs_under_any_name(tf1, tf2):
     program = HEAD + "print(tf.compat.v1.image.per_image_standardization(tf.ones([2, 2, 1], 'uint8')).dtype.name)"
     assert (tf1.output(program), tf2.output(program)) == ("uint8\n", "float32\n")
@@ -248,6 +289,8 @@ def test_a_name_of_both_versions_is_respelled_only_on_evidence():
         ("renamed-by-scope", "tf.Variable(1)\nwith tf.variable_scope('a'):\n    return ITERATE(NUMBERS).get_next()"),
         ("needs-graph", "return ITERATE(NUMBERS.take(tf.placeholder('int64'))).get_next()"),
         ("not-in-tensorflow-2", "return ITERATE(NUMBERS.map(tf.contrib.image.rotate)).get_next()"),
+        ("tensor-equality", "return ITERATE(NUMBERS.map(lambda x: 0 if x == 1 else x)).get_next()"),
+        ("tensor-equality", "return ITERATE(NUMBERS.take(tf.shape(n)[0] != 1)).get_next()"),
         ("imported-by-name", "from tensorflow import log\nreturn ITERATE(NUMBERS.map(log)).get_next()"),
     ],
 )

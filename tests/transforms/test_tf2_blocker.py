@@ -32,6 +32,25 @@ GROUPS = {
     "contrib-summary": ("tf.contrib.summary.scalar", "tf.summary.create_file_writer('logs'); tf.summary.scalar"),
     "contrib-eager": ("tf.contrib.eager.Variable", "tf.Variable(1); tf.GradientTape(); tf.function"),
     "contrib-hparams": ("tf.contrib.training.HParams()", None),
+    "contrib-columns": (
+        "tf.contrib.layers.real_valued_column('a')",
+        "tf.compat.v1.feature_column.input_layer({'a': [[1.0]]}, [tf.feature_column.numeric_column('a')])",
+    ),
+    "contrib-keras": ("tf.contrib.keras.layers.LeakyReLU", "tf.keras.layers.LeakyReLU"),
+    "contrib-distributions": (
+        "tf.contrib.distributions.Normal",
+        "D = tf.compat.v1.distributions; D.Normal(0.0, 1.0).sample(); D.Bernoulli, D.Categorical",
+    ),
+    "contrib-projector": ("from tensorflow.contrib.tensorboard.plugins import projector", None),
+    "contrib-batching": (
+        "tf.contrib.data.batch_and_drop_remainder(2)",
+        "tf.data.Dataset.range(3).batch(2, drop_remainder=True).padded_batch(1, drop_remainder=True)",
+    ),
+    "private-names": (
+        "from tensorflow.python.ops import control_flow_ops; control_flow_ops.cond",
+        "V = tf.compat.v1; V.cond, V.while_loop, V.case, V.Assert, V.Tensor, V.train.NewCheckpointReader; "
+        "V.graph_util.convert_variables_to_constants",
+    ),
     "contrib": ("tf.contrib.gan", None),
     "tf-layers": ("tf.compat.v1.layers.dense", "tf.keras.layers.Dense(1)(tf.ones([1, 1]))"),
     "rnn-cells": ("tf.compat.v1.nn.rnn_cell.GRUCell", "tf.keras.layers.GRU(1)(tf.ones([1, 1, 1]))"),

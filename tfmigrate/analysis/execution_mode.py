@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
+from tfmigrate.analysis.dimensions import is_dimension_value
 from tfmigrate.analysis.programs import importers, loaded_modules
 from tfmigrate.analysis.project import Module, module_of, summary
 from tfmigrate.analysis.tree import call_of
@@ -35,8 +36,11 @@ class Program:
     def builds_graph(self, modules: Iterable[Module]) -> bool:
         """Whether these files of the program need graph mode."""
         modules = list(modules)
-        builds_model = self.needs_tensorflow_1 and uses_matching(modules, versions.BUILDS_MODEL)
-        return bool(builds_model or uses_matching(modules, versions.GRAPH_ONLY))
+        if uses_matching(modules, versions.GRAPH_ONLY):
+            return True
+        return self.needs_tensorflow_1 and bool(
+            uses_matching(modules, versions.BUILDS_MODEL) or any(map(_reads_dimension_value, modules))
+        )
 
     @cached_property
     def runs_as_it_is(self) -> bool:
@@ -91,10 +95,8 @@ def _needs_tensorflow_1(use: Use) -> bool:
 
 
 def _reads_dimension_value(module: Module) -> bool:
-    """`x.shape[0].value`, which turning off eager execution alone does not bring back."""
-    holders = [node.value.value for node in module.attributes_named("value") if isinstance(node.value, ast.Subscript)]
-    names = [getattr(holder.func if isinstance(holder, ast.Call) else holder, "attr", None) for holder in holders]
-    return "shape" in names or "get_shape" in names
+    """Turning off eager execution alone does not bring that back."""
+    return any(map(is_dimension_value, module.attributes_named("value")))
 
 
 def _eager_sign(module: Module) -> ast.AST | None:

@@ -7,7 +7,7 @@ import ast
 from tfmigrate.analysis.imports import find_files, imported_files, imported_name, loaded_files, source_name
 from tfmigrate.analysis.project import Module, module_of, remembered, summary
 from tfmigrate.analysis.scopes import outer_parts
-from tfmigrate.analysis.tree import Function, children, dotted
+from tfmigrate.analysis.tree import Function, children, dotted, function_of, is_within
 
 
 def importers(module: Module) -> list[Module]:
@@ -33,6 +33,16 @@ def _loaded_modules(tree: ast.Module) -> list[Module]:
     return [loaded for path in loaded_files(module) if (loaded := module.project.module(path))]
 
 
+def loaded_by_importing(module: Module) -> list[Module]:
+    """`loaded_modules`, and those of the packages that `module` is in."""
+    packages, folder = [], module.path
+    while "/" in folder:
+        folder = folder.rpartition("/")[0]
+        if (path := f"{folder}/__init__.py") in module.project.files and (package := module.project.module(path)):
+            packages.append(package)
+    return list(dict.fromkeys(loaded for start in (module, *packages) for loaded in loaded_modules(start)))
+
+
 def certainly_loaded(statement: ast.stmt) -> list[Module]:
     """The project files that this statement imports, where there is no doubt about which."""
     module, names = module_of(statement), []
@@ -52,6 +62,12 @@ def main_guard(module: Module) -> ast.If | None:
             if isinstance(test.ops[0], ast.Eq) and sides == {"__name__", "__main__"}:
                 return statement
     return None
+
+
+def runs_at_import(node: ast.AST) -> bool:
+    """Whether `node` is outside every function and the main guard."""
+    guard = main_guard(module_of(node))
+    return not function_of(node) and not (guard and is_within(node, guard))
 
 
 def calls_at_import(module: Module) -> list[ast.Call]:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from tfmigrate.analysis.imports import source_name
 from tfmigrate.analysis.names import meanings
 from tfmigrate.analysis.project import Module, module_of, summary
 from tfmigrate.analysis.scopes import scope
@@ -53,6 +54,15 @@ def tensorflow_uses(tree: ast.Module) -> list[Use]:
             path = re.sub(r"^tensorflow(\.compat\.v1\b)*\.?", "", names[0])
             uses.append(Use(node, root, path, any(name.startswith("tensorflow.compat.v1") for name in names)))
     return uses
+
+
+def tensorflow_imports(module: Module) -> Iterator[tuple[ast.alias, str]]:
+    """What the file imports of TensorFlow, each with its path below `tensorflow`."""
+    for alias in module.nodes(ast.alias):
+        statement = parent(alias)
+        name = f"{source_name(statement)}.{alias.name}" if isinstance(statement, ast.ImportFrom) else alias.name
+        if is_tensorflow(name):
+            yield alias, name.removeprefix("tensorflow.")
 
 
 def uses_matching(modules: Iterable[Module], pattern: str | re.Pattern[str]) -> list[Use]:

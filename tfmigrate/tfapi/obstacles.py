@@ -18,8 +18,8 @@ class Obstacle:
 
 _LEGACY_KERAS = "install tf_keras and set TF_USE_LEGACY_KERAS=1"
 _TF_SLIM = (
-    "Install tf_slim and tf_keras, and `import tf_slim as slim`. Its batch_norm fails on TensorFlow 2.22: "
-    "use tf.compat.v1.layers.batch_normalization with TF_USE_LEGACY_KERAS=1."
+    "Install tf_slim and `import tf_slim as slim`. Its batch_norm and optimize_loss fail on TensorFlow 2.22: use an "
+    f"optimizer's minimize(), and tf.compat.v1.layers.batch_normalization after you {_LEGACY_KERAS}."
 )
 
 OLD_NAMES = Obstacle(
@@ -79,10 +79,16 @@ _BY_NAME = (
         r"contrib\.layers\.variance_scaling_initializer",
     ),
     Obstacle(
+        "contrib-columns",
+        "tf.contrib's feature columns were removed",
+        "Use tf.feature_column, such as numeric_column, with tf.compat.v1.feature_column.input_layer.",
+        r"contrib\.layers\.\w*_column\w*",
+    ),
+    Obstacle(
         "contrib-layers",
         "tf.contrib.layers and its helpers were removed",
         f"Most are in tf_slim under the same names. {_TF_SLIM}",
-        r"""contrib\.(layers(?!\.\w+_column)|losses|metrics)\b.*
+        r"""contrib\.(layers|losses|metrics)\b.*
         | contrib\.framework\b.*\.(\w*arg_scope|\w*variable\w*|assign_from_\w+)""",
     ),
     Obstacle(
@@ -117,10 +123,42 @@ _BY_NAME = (
         r"contrib\.training\.HParams\b.*",
     ),
     Obstacle(
+        "contrib-keras",
+        "tf.contrib.keras was removed",
+        f"Use tf.keras. In a graph, also {_LEGACY_KERAS}.",
+        r"contrib\.keras\b.*",
+    ),
+    Obstacle(
+        "contrib-distributions",
+        "tf.contrib.distributions was removed",
+        "tf.compat.v1.distributions has the basic ones, such as Normal, Bernoulli and Categorical.",
+        r"contrib\.distributions\b.*",
+    ),
+    Obstacle(
+        "contrib-projector",
+        "tf.contrib.tensorboard was removed",
+        "Install tensorboard, and use `from tensorboard.plugins import projector`.",
+        r"contrib\.tensorboard\b.*",
+    ),
+    Obstacle(
+        "contrib-batching",
+        "tf.contrib's batch_and_drop_remainder was removed",
+        "Use the Dataset's batch or padded_batch with drop_remainder=True.",
+        r"contrib\.data\.\w*batch_and_drop_remainder",
+    ),
+    Obstacle(
         "contrib",
         "tf.contrib was removed",
-        "Core TensorFlow has no exact counterpart. Rewrite the code, or copy the part you need from TensorFlow 1.15.",
+        "tfmigrate knows no replacement. Rewrite the code, or copy the part you need from TensorFlow 1.15.",
         r"contrib\b.*",
+    ),
+    Obstacle(
+        "private-names",
+        "TensorFlow 2 has moved these private names",
+        "Use the public ones: tf.compat.v1 has cond, while_loop, case, Assert, Tensor, train.NewCheckpointReader and "
+        "graph_util.convert_variables_to_constants.",
+        r"""python\.(ops\.control_flow_ops\.(cond|while_loop|case|Assert) | framework\.ops\.Tensor
+        | framework\.graph_util\.convert_variables_to_constants | pywrap_tensorflow\.NewCheckpointReader)""",
     ),
     Obstacle(
         "tf-layers",
@@ -138,9 +176,10 @@ _BY_NAME = (
         "before-1.0",
         "These names were gone by TensorFlow 1.15",
         "Use tf.stack, unstack, multiply, subtract, negative and where for pack, unpack, mul, sub, neg and select, "
-        "and tf.compat.v1.summary for the summaries. Code this old also passes the axis first to concat and split.",
+        "matmul for batch_matmul, image.per_image_standardization for per_image_whitening, and tf.compat.v1.summary "
+        "for the summaries. Code this old also passes the axis first to concat and split.",
         r"""(un)?pack | mul | sub | neg | select | (scalar|histogram|image|audio|merge)_summary | merge_all_summaries
-        | train\.SummaryWriter""",
+        | train\.SummaryWriter | batch_matmul | image\.per_image_whitening""",
     ),
 )
 

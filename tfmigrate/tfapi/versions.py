@@ -19,7 +19,8 @@ OUTSIDE_COMPAT = re.compile(
 """What `tensorflow.compat.v1` lacks on 1.15."""
 
 GRAPH_ONLY = re.compile(
-    r"""(Interactive)?Session | (sparse[._])?placeholder\w* | \w*(variables|tables)_initializer | initialize_\w+
+    r"""(python\.client\.session\.)?(Interactive)?Session | (sparse[._])?placeholder\w*
+    | \w*(variables|tables)_initializer | initialize_\w+
     | train\.(Monitored\w*Session|SingularMonitoredSession|Supervisor|Saver|import_meta_graph|start_queue_runners)
     | train\.(\w*input_producer|(maybe_)?(shuffle_)?batch(_join)?|QueueRunner) | \w+Reader | summary\.FileWriter
     | data\.make_initializable_iterator | contrib\.slim\.(learning|evaluation)\..+""",
@@ -29,7 +30,8 @@ GRAPH_ONLY = re.compile(
 
 BUILDS_MODEL = re.compile(
     r"""get_variable | variable_scope | \w*_collection | \w+_variables | \w+_default_graph | gradients | layers\..+
-    | train\.\w+Optimizer | summary\.merge\w* | nn\.(\w*rnn|rnn_cell\..+) | contrib\.(slim|layers|rnn)\..+""",
+    | train\.\w+Optimizer | summary\.merge\w* | nn\.(\w*rnn|rnn_cell\..+) | contrib\.(slim|layers|rnn)\..+
+    | test\.TestCase""",
     re.VERBOSE,
 )
 """What TensorFlow 1 code builds a graph with, unless it turns eager execution on."""

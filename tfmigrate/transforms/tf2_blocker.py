@@ -7,12 +7,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from tfmigrate.analysis.flow import reads_of
-from tfmigrate.analysis.imports import source_name
 from tfmigrate.analysis.programs import loaded_modules
 from tfmigrate.analysis.project import Module, span
 from tfmigrate.analysis.scopes import is_builtin
 from tfmigrate.analysis.tree import parent, position
-from tfmigrate.analysis.usage import Use, is_tensorflow, tensorflow_uses, uses_matching
+from tfmigrate.analysis.usage import Use, tensorflow_imports, tensorflow_uses, uses_matching
 from tfmigrate.editing.fix import Diagnostic, Refusal
 from tfmigrate.tfapi import contrib, obstacles, versions
 from tfmigrate.tfapi.obstacles import Obstacle, obstacle_named
@@ -26,7 +25,7 @@ def check(module: Module) -> Iterator[Diagnostic]:
     for use in tensorflow_uses(module.tree):
         if not _only_makes_alias(use) and (obstacle := _obstacle_of(use, module)):
             groups[obstacle].append((use.node, use.path))
-    for alias, path in _imports(module):
+    for alias, path in tensorflow_imports(module):
         # An import whose names are used is counted through them.
         if not reads_of(alias) and path.startswith(("contrib", "examples")) and (obstacle := obstacle_named(path)):
             groups[obstacle].append((alias, path))
@@ -59,14 +58,6 @@ def _only_makes_alias(use: Use) -> bool:
     """`slim = tf.contrib.slim` is counted through the uses of `slim`."""
     above = parent(use.node)
     return isinstance(above, ast.Assign) and isinstance(above.targets[0], ast.Name) and bool(reads_of(above.targets[0]))
-
-
-def _imports(module: Module) -> Iterator[tuple[ast.alias, str]]:
-    for alias in module.nodes(ast.alias):
-        statement = parent(alias)
-        name = f"{source_name(statement)}.{alias.name}" if isinstance(statement, ast.ImportFrom) else alias.name
-        if is_tensorflow(name):
-            yield alias, name.removeprefix("tensorflow.")
 
 
 def _is_python_2_builtin(node: ast.Name, module: Module) -> bool:

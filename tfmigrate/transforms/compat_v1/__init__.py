@@ -19,6 +19,7 @@ from tfmigrate.tfapi import versions
 from tfmigrate.transforms.compat_v1 import contrib
 from tfmigrate.transforms.compat_v1.imports import Imports
 from tfmigrate.transforms.compat_v1.startup import disabling
+from tfmigrate.transforms.compat_v1.unseen import loader_of, require_plain_names
 
 
 def check(module: Module) -> Iterator[Diagnostic]:
@@ -29,6 +30,8 @@ def check(module: Module) -> Iterator[Diagnostic]:
     if program.runs_as_it_is or (program.eager_sign and not graph_signs):
         return
     message = "This TensorFlow 1 code does not start on TensorFlow 2."
+    if loader_of(program):
+        message = "If this is TensorFlow 1 code, some of its names mean something else on TensorFlow 2."
     try:
         fix = _fix(program.modules[0].tree)
     except Blocked as blocked:
@@ -57,9 +60,15 @@ def _fix(first: ast.Module) -> Fix:
     program = program_of(module_of(first))
     edits: list[Edit] = []
     paths: set[str] = set()
+    loader = loader_of(program)
+    if program.needs_tensorflow_1:
+        require_plain_names(program)
     for module in program.modules:
-        edits += _edits(Imports(module, switch=program.needs_tensorflow_1), paths)
+        edits += _edits(Imports(module, switch=program.needs_tensorflow_1 or bool(loader)), paths)
     notes = _notes(program, paths)
+    if loader:
+        doubt = f"Assumes that this is TensorFlow 1 code, like {module_of(loader).path}, which loads modules by name."
+        return Fix(edits, safe=False, notes=[doubt, *notes])
     if not program.needs_tensorflow_1 and program.uses("Graph"):
         doubt = "Assumes that this code was written for TensorFlow 1: with its own tf.Graph, it may run on 2 as it is."
         return Fix(edits, safe=False, notes=[doubt, *notes])

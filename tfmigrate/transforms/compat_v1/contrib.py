@@ -102,11 +102,11 @@ def _penalty(call: ast.Call, formula: str, imports: Imports) -> list[Edit]:
     scale, outer = given["scale"], call_of(call)
     if outer and len(outer.args) == 1 and not outer.keywords and dotted(outer.args[0]) and not comments_in(outer):
         whole, text = outer, f"{operand(scale)} * " + formula.format(tf=imports.v1(call), x=code(outer.args[0]))
-    elif _stays_the_same(scale) and not isinstance(scope_around(call).node, ast.ClassDef):
-        name = "weights" if "w" in [node.id for node in find(scale, ast.Name)] else "w"
-        whole, text = call, f"lambda {name}: {operand(scale)} * " + formula.format(tf=imports.v1(call), x=name)
     else:
-        return []
+        name = "weights" if "w" in [node.id for node in find(scale, ast.Name)] else "w"
+        is_late = _stays_the_same(scale) and not isinstance(scope_around(call).node, ast.ClassDef)
+        head = f"lambda {name}: {operand(scale)}" if is_late else f"lambda {name}, scale={operand(scale)}: scale"
+        whole, text = call, f"{head} * " + formula.format(tf=imports.v1(call), x=name)
     above = parent(whole)
     stands_alone = isinstance(above, ast.Assign | ast.AugAssign | ast.keyword | ast.Return | ast.List | ast.Tuple) or (
         isinstance(above, ast.Call) and whole in above.args
@@ -115,7 +115,7 @@ def _penalty(call: ast.Call, formula: str, imports: Imports) -> list[Edit]:
 
 
 def _stays_the_same(scale: ast.expr) -> bool:
-    """A lambda reads its scale later than the call did."""
+    """A lambda's body reads the scale later than the call did. Its default value does not."""
     if isinstance(scale, ast.Attribute):
         return len(stores(scale)) <= 1 and _stays_the_same(scale.value)
     if isinstance(scale, ast.Name):

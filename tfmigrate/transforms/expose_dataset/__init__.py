@@ -33,7 +33,8 @@ from tfmigrate.editing.style import fresh_name, indent_of, indent_unit
 from tfmigrate.transforms.expose_dataset.advice import advice
 from tfmigrate.transforms.expose_dataset.branches import merged_endings
 from tfmigrate.transforms.expose_dataset.handover import Handover, handovers
-from tfmigrate.transforms.expose_dataset.spelling import Respelling, constructors, reached_from, respelling
+from tfmigrate.transforms.expose_dataset.reach import constructors, reached_from
+from tfmigrate.transforms.expose_dataset.spelling import Respelling, respelling
 from tfmigrate.transforms.expose_dataset.split import Split
 
 _SESSIONS = r"(Interactive)?Session|train\.(\w*Monitored\w*Session|Supervisor)|contrib\.slim\.learning\..+"
@@ -161,10 +162,11 @@ def _expose_stored(function: ast.FunctionDef, home: ast.ClassDef, found: list[Ha
         edits += [insert_before(statement_of(handover.call), [f"{attribute} = {value}"])]
         edits += [] if dotted(handover.dataset) else [replace(handover.dataset, attribute)]
     unit, end = indent_unit(function), lines_of(function)
-    lines = [f"def {name}({this}):", f'{unit}"""The tf.data.Dataset that {function.name}() reads."""']
+    reader = "this object" if function.name == "__init__" else f"{function.name}()"
+    lines = [f"def {name}({this}):", f'{unit}"""The tf.data.Dataset that {reader} reads."""']
     text = formatted([*lines, f"{unit}return {attribute}"], function, indent_of(function))
     edits.append(Edit(end.path, end.end, end.end, "\n" + text))
-    return _fix(edits, spelling, [f"{home.name}.{name}() returns it.", *advice(found[-1].dataset)])
+    return _fix(edits, spelling, [f"{home.name}.{name}() returns it.", *advice(*(each.dataset for each in found))])
 
 
 def _require_exclusive(found: list[Handover]) -> None:

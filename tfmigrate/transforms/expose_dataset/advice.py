@@ -7,18 +7,18 @@ from collections.abc import Iterator
 
 from tfmigrate.analysis.arguments import argument
 from tfmigrate.analysis.datasets import Chain, chains, element_of, step_name
-from tfmigrate.analysis.programs import loaded_modules, main_guard
+from tfmigrate.analysis.programs import loaded_by_importing, runs_at_import
 from tfmigrate.analysis.project import code, module_of
-from tfmigrate.analysis.tree import function_of, is_within
-from tfmigrate.analysis.usage import uses_matching
+from tfmigrate.analysis.usage import tensorflow_imports, uses_matching
 from tfmigrate.tfapi import versions
 from tfmigrate.tfapi.datasets import BATCHERS
 
 _COMBINERS = ("zip", "sample_from_datasets", "choose_from_datasets", "from_generator")
 
 
-def advice(dataset: ast.expr) -> Iterator[str]:
-    ways = chains(dataset)
+def advice(*datasets: ast.expr) -> Iterator[str]:
+    """Several datasets stand for the branches of one function."""
+    ways = [chain for dataset in datasets for chain in chains(dataset)]
     length = _agreed(ways)
     batchers = [step for chain in ways for step in chain.steps if step_name(step) in BATCHERS]
     sizes = {code(given) for step in batchers if (given := argument(step, 0, "batch_size"))}
@@ -26,10 +26,12 @@ def advice(dataset: ast.expr) -> Iterator[str]:
     yield f"{length} For one pass over the data, give model.fit steps_per_epoch = number of examples // {size}."
     if all(chain.has_source and _is_unbatched(chain) for chain in ways):
         yield "It yields single examples: call .batch() on it first."
-    element = element_of(dataset)
-    if isinstance(element, dict) or (isinstance(element, tuple) and len(element) != 2):
+    elif any(chain.has_source and _is_unbatched(chain) for chain in ways):
+        yield "On some branches it yields single examples: call .batch() on those first."
+    elements = [element_of(dataset) for dataset in datasets]
+    if any(isinstance(item, dict) or (isinstance(item, tuple) and len(item) != 2) for item in elements):
         yield "model.fit needs (inputs, targets), and takes a third item for sample weights: map the elements to that."
-    yield from _import_warning(dataset)
+    yield from _import_warning(datasets[0])
 
 
 def _is_unbatched(chain: Chain) -> bool:
@@ -61,10 +63,13 @@ def _length(chain: Chain, zipping: frozenset[ast.AST]) -> str:
 
 
 def _import_warning(dataset: ast.expr) -> Iterator[str]:
-    for module in loaded_modules(module_of(dataset)):
-        guard = main_guard(module)
+    for module in loaded_by_importing(module_of(dataset)):
         uses = uses_matching([module], r"disable_(v2_behavior|eager_execution)|contrib\..+")
-        for use in [*uses, *uses_matching([module], versions.GRAPH_ONLY)]:
-            if not function_of(use.node) and not (guard and is_within(use.node, guard)):
-                yield f"Importing it runs tf.{use.path} in {module.path}: move that out of the way for eager use."
+        places: list[tuple[ast.AST, str]] = [
+            item for item in tensorflow_imports(module) if item[1].startswith("contrib")
+        ]
+        places += [(use.node, use.path) for use in (*uses, *uses_matching([module], versions.GRAPH_ONLY))]
+        for node, path in places:
+            if runs_at_import(node):
+                yield f"Importing it runs tf.{path} in {module.path}: move that out of the way for eager use."
                 return

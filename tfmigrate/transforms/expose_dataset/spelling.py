@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from tfmigrate.analysis.arguments import named_arguments
-from tfmigrate.analysis.datasets import is_dataset
+from tfmigrate.analysis.arguments import default_of, named_arguments
+from tfmigrate.analysis.datasets import is_dataset, map_function, step_name
+from tfmigrate.analysis.dimensions import is_dimension_value
 from tfmigrate.analysis.execution_mode import program_of
 from tfmigrate.analysis.flow import reaching
 from tfmigrate.analysis.imports import imported_name
-from tfmigrate.analysis.names import imported_as, meanings, qualified
-from tfmigrate.analysis.programs import loaded_modules, main_guard
+from tfmigrate.analysis.names import called, imported_as, meanings, qualified
+from tfmigrate.analysis.programs import loaded_by_importing, runs_at_import
 from tfmigrate.analysis.project import code, module_of, span
-from tfmigrate.analysis.scopes import scope
-from tfmigrate.analysis.tree import Function, call_of, function_of, is_within, last_name, walk
+from tfmigrate.analysis.tracing import positional_parameters
+from tfmigrate.analysis.tree import call_of, walk
 from tfmigrate.analysis.usage import Use, is_tensorflow, tensorflow_uses
-from tfmigrate.analysis.values import lineage, origins
+from tfmigrate.analysis.values import origins
 from tfmigrate.editing.fix import Edit
 from tfmigrate.editing.statements import Blocked, replace
 from tfmigrate.editing.style import TensorFlowSpelling
@@ -34,30 +35,14 @@ class Respelling:
     cautions: set[str] = field(default_factory=set)
 
 
-def reached_from(roots: Iterable[ast.AST]) -> list[ast.AST]:
-    """`roots`, and every project function that they may run or hand to TensorFlow."""
-    found = list(dict.fromkeys(roots))
-    for current in found:
-        for node in walk(current):
-            if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load) and not qualified(node):
-                for origin in origins(node):
-                    functions = constructors(origin) if isinstance(origin, ast.ClassDef) and call_of(node) else [origin]
-                    found += [f for f in functions if isinstance(f, Function) and f not in found]
-    return found
-
-
-def constructors(kind: ast.ClassDef) -> list[ast.AST]:
-    return [binding.node for base in lineage(kind) for binding in scope(base).bindings.get("__init__", ())]
-
-
 def respelling(reached: list[ast.AST]) -> Respelling:
     """Raises Blocked where the code cannot run eagerly however it is spelled."""
     result = Respelling()
     nodes = dict.fromkeys(node for root in reached for node in walk(root))
     homes = dict.fromkeys(map(module_of, reached))
-    for module in dict.fromkeys(loaded for home in homes for loaded in loaded_modules(home)):
-        uses, guard = tensorflow_uses(module.tree), main_guard(module)
-        on_import = [u for u in uses if not function_of(u.node) and not (guard and is_within(u.node, guard))]
+    for module in dict.fromkeys(loaded for home in homes for loaded in loaded_by_importing(home)):
+        uses = tensorflow_uses(module.tree)
+        on_import = [use for use in uses if runs_at_import(use.node)]
         for use in uses:
             if use.node in nodes:
                 _require_eager(use)
@@ -69,6 +54,7 @@ def respelling(reached: list[ast.AST]) -> Respelling:
     for node in nodes:
         if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load):
             result.edits += _respelled_attribute(node)
+    _require_no_tensor_equality(nodes)
     return result
 
 
@@ -83,6 +69,26 @@ def _require_eager(use: Use) -> None:
     if obstacle_named(use.path) or versions.fate(use.path) == "gone":
         why = f"TensorFlow 2 cannot run tf.{use.path}. `tfmigrate check --select tf2-blocker` names its replacement."
         raise Blocked("not-in-tensorflow-2", use.node, why)
+
+
+def _require_no_tensor_equality(nodes: Collection[ast.AST]) -> None:
+    maps = [node for node in nodes if isinstance(node, ast.Call) and step_name(node) == "map"]
+    functions = [function for step in maps if (function := map_function(step))]
+    examples = [parameter for function in functions for parameter in positional_parameters(function)]
+
+    def is_tensor(node: ast.AST) -> bool:
+        if isinstance(node, ast.Subscript):
+            return any(map(is_tensor, origins(node.value)))
+        name = called(node) or ""
+        is_op = name.startswith("tf.") and not versions.BUILDS_NOTHING.fullmatch(name.removeprefix("tf."))
+        return is_op or (isinstance(node, ast.arg) and node in examples and default_of(node) is None)
+
+    for node in nodes:
+        if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq | ast.NotEq):
+            sides = [node.left, node.comparators[0]]
+            if "None" not in map(code, sides) and any(is_tensor(o) for side in sides for o in origins(side)):
+                why = "TensorFlow 1 compares the tensor object here, and 2 its values. Use tf.equal, or drop the test."
+                raise Blocked("tensor-equality", node, why)
 
 
 def _respelled(use: Use, result: Respelling) -> Iterator[Edit]:
@@ -134,17 +140,12 @@ def _first_origins(call: ast.Call) -> list[ast.AST]:
 
 def _respelled_attribute(node: ast.Attribute) -> Iterator[Edit]:
     holder = node.value
-    if node.attr == "value" and isinstance(holder, ast.Subscript) and _is_shape(holder.value):
+    if is_dimension_value(node):
         yield from _wrapped(node, holder, TensorFlowSpelling(node).common("compat.dimension_value"))
     elif node.attr in eager.DATASET_PROPERTIES and is_dataset(holder):
         yield from _wrapped(node, holder, TensorFlowSpelling(node).v1(f"data.get_{node.attr}"))
     elif node.attr == "make_one_shot_iterator" and (call := call_of(node)) and not qualified(node):
         yield from _wrapped(call, holder, TensorFlowSpelling(node).v1(f"data.{node.attr}"))
-
-
-def _is_shape(node: ast.expr) -> bool:
-    found = [origin.func if isinstance(origin, ast.Call) else origin for origin in origins(node)]
-    return bool(found) and all(last_name(origin) in ("shape", "get_shape") for origin in found)
 
 
 def _wrapped(whole: ast.expr, holder: ast.expr, function: str) -> Iterator[Edit]:

@@ -62,7 +62,7 @@ class Split:
         """Whether the function does more with a batch than return it."""
         nodes = [node for statement in (self.cut, *self.after) for node in walk(statement)]
         rest = [node for node in nodes if not is_within(node, self.handover.call)]
-        calls = [node.func for node in rest if isinstance(node, ast.Call)]
+        calls = [node.func for node in rest if isinstance(node, ast.Call) and called(node) != "tf.add_to_collection"]
         only_iterates = all(last_name(callee) == "get_next" or is_builtin(callee, "list") for callee in calls)
         return bool(self.handover.helper) or not only_iterates or any(isinstance(node, ast.BinOp) for node in rest)
 
