@@ -15,6 +15,10 @@ class R:
     def take(self):
         return tf.train.batch([self.x], 2)
 """
+TWO = "a, = tf.train.slice_input_producer([[1, 2]], 1)\nb, = tf.train.slice_input_producer([[3]], 1)\n"
+BATCH_X = "batch = tf.train.batch([x], 2)\n"
+TABLE = "t = tf.contrib.lookup.index_table_from_file('v')\n" + SLICE + "x = t.lookup(x)\n" + BATCH_X
+EXAMPLE = "def example():\n    " + SLICE + "    return x, y\nx, y = example()\n" + BATCH_X
 BATCH = "batch = tf.train.batch([x, y], 2)\n"
 
 
@@ -35,6 +39,64 @@ BATCH = "batch = tf.train.batch([x, y], 2)\n"
             "        return self.r.take()\nm = M()\nm.tower()\nm.tower()",
         ),
         ("tangled-code", "def bump():\n    c.k += 1\n" + SLICE + "x = x * c.k\nbump()\ny = y * c.k\n" + BATCH),
+        ("shared-input", QUEUE + "def read(_):\n    return queue.dequeue()\na, b = map(read, range(2))"),
+        ("shared-input", READER + "r = R()\ntowers = build(r.take, 2)"),
+        ("shared-input", READER + "r = R()\nall = {'r': r}\na, b = r.take(), all['r'].take()"),
+        ("shared-input", READER.replace("take", "__call__") + "r = R()\na, b = r(), r()"),
+        ("shared-input", READER + "class T:\n    def __init__(self, r):\n        r.take()\nr = R()\nT(r), T(r)"),
+        (
+            "shared-input",
+            READER + "class T:\n    def __init__(self, r):\n        self.r = r\n        self.r.take()\n"
+            "r = R()\ntowers = [T(r) for _ in range(2)]",
+        ),
+        (
+            "tangled-code",
+            "def scale(x):\n    return x * c.k\n" + SLICE + "x = scale(x)\nc.k = 2\ny = scale(y)\n" + BATCH,
+        ),
+        (
+            "tangled-code",
+            "def f(x):\n    c.n = 3\n    return x\n" + SLICE + "x = f(x)\nn = c.n\ny = y + 1\n" + BATCH + "use(n)",
+        ),
+        (
+            "tangled-code",
+            "def put(d):\n    d['k'] = 2\n" + SLICE + "x = x * c['k']\nput(c)\ny = y * c['k']\n" + BATCH,
+        ),
+        ("tangled-code", TWO + "x = a if mode else b\n" + BATCH_X),
+        ("tangled-code", TWO + "x = {'train': a, 'test': b}[mode]\n" + BATCH_X),
+        ("tangled-code", TWO + "both = dict(train=a, test=b)\nx = both[mode]\n" + BATCH_X),
+        (
+            "tangled-code",
+            "def pick(a, b):\n    if mode:\n        return a\n    return b\n" + TWO + "x = pick(a, b)\n" + BATCH_X,
+        ),
+        ("tangled-code", SLICE + "x = x + 1\n" + BATCH + "del x"),
+        ("nested-call", QUEUE + "pair = tf.TextLineReader().read(queue)\nx = pair.value\n" + BATCH_X),
+        ("hidden-builtin", "list = 3\n" + SLICE + BATCH + "use(batch)"),
+        ("unknown-structure", SLICE + "batch = tf.train.batch({'pair': (x, y)}, 2)"),
+        ("unknown-structure", EXAMPLE.replace("return x, y", "return x, x.get_shape()[0]")),
+        ("unknown-callers", EXAMPLE + "other = getattr(data, 'example')()"),
+        ("unknown-callers", EXAMPLE + "import importlib\nother = importlib.import_module(name).example()"),
+        (
+            "join-branches",
+            "def one():\n    return tf.train.slice_input_producer([[1, 2]], 1)\n"
+            "batch = tf.train.batch_join([one() for _ in range(2)], 2)",
+        ),
+        (
+            "captured-tensor",
+            "def add(x, noise=tf.random_uniform([])):\n    return x + noise\n" + SLICE + "x = add(x)\n" + BATCH,
+        ),
+        ("captured-tensor", "n = tf.distributions.Normal(0., 1.).sample()\n" + SLICE + "x = x + n\n" + BATCH + "f(n)"),
+        ("captured-tensor", "n = tf.random_normal_initializer()([])\n" + SLICE + "x = x + n\n" + BATCH + "f(n)"),
+        ("no-place-to-initialise", TABLE + "tf.train.Supervisor(local_init_op=tf.local_variables_initializer())"),
+        (
+            "no-place-to-initialise",
+            TABLE + "def train(s):\n    tf.train.start_queue_runners(s)\ndef test(s):\n"
+            "    tf.train.start_queue_runners(s)\nsess = tf.Session()\ntrain(sess)\ntest(sess)",
+        ),
+        (
+            "no-place-to-initialise",
+            TABLE + "tf.train.start_queue_runners(tf_session)\n"
+            "for runner in tf.get_collection(tf.GraphKeys.QUEUE_RUNNERS):\n    runner.create_threads(other)",
+        ),
         ("queue-object-used", QUEUE + READ + "size = queue.size()"),
         ("reader-object-used", QUEUE + "r = tf.TextLineReader()\n_, line = r.read(queue)\nreset = r.reset()"),
         ("unknown-reader", QUEUE + "_, line = tf.LMDBReader().read(queue)"),
@@ -101,6 +163,12 @@ def test_refused(cause, body):
             "def f(data, noise):\n    x, = tf.train.slice_input_producer([data])\n    tf.train.batch([x + noise], 2)\n"
             "    tf.train.start_queue_runners()",
         ),
+        (
+            "the same numbers as each other",
+            "tf.set_random_seed(1)\ndef view():\n    " + SLICE + "    x = x + tf.random_normal([])\n"
+            "    return tf.train.batch([x], 2)\nleft, right = view(), view()",
+        ),
+        ("several tensors", SLICE + "parts = [x * n for n in sizes]\nbatch = tf.train.batch(parts, 2)"),
         ("shared_name", SLICE + "batch = tf.train.batch([x, y], 2, shared_name='q')"),
     ],
 )
@@ -118,6 +186,20 @@ def test_a_variable_that_another_file_imports_stays():
         "main.py": "from data import x as single\nprint(single)\n",
     }
     assert_refused(files, "queue-pipeline", "module-variable")
+
+
+@pytest.mark.parametrize("importing", ["from noise import NOISE", "from noise import *"])
+def test_a_random_tensor_from_another_file_is_not_frozen(importing):
+    main = f"{HEAD}{importing}\n{SLICE}x = x + NOISE\n{BATCH}"
+    files = {"noise.py": HEAD + "NOISE = tf.random_uniform([])\n", "main.py": main}
+    assert_refused(files, "queue-pipeline", "captured-tensor")
+
+
+@pytest.mark.parametrize("draw", ["tf.random_uniform([], **options)", "tf.image.random_flip_up_down(x, 7)"])
+def test_a_map_whose_ops_may_have_a_seed_is_not_parallel(draw):
+    result = migrated(f"{HEAD}{SLICE}x = x + {draw}\nbatch = tf.train.batch([x], 2, 4)\n", "queue-pipeline")
+    assert result.changed
+    assert "num_parallel_calls" not in result.code
 
 
 def test_a_refusal_names_the_blocking_line_and_outlines_the_dataset():

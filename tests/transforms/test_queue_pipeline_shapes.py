@@ -274,6 +274,85 @@ SHAPES = {
         result = tf.train.batch([row], 3)
         print(row.shape.as_list())
         """,
+    "a dict that is gone through in order": f"""
+        row, number = {SLICES}
+        batch = tf.train.batch(dict(row=row * 2, number=number), 2)
+        result = list(batch.values())
+        """,
+    "a list that a helper grows": f"""
+        def add(parts, part):
+            parts.append(part * 2)
+        row, number = {SLICES}
+        parts = [row, row]
+        add(parts, number)
+        result = tf.train.batch(parts, 2)
+        """,
+    "a list of unknown length": f"""
+        row, number = {SLICES}
+        parts = [row, number] + [row * n for n in range(2)]
+        result = tf.train.batch(parts, 2)
+        """,
+    "an array changed after the producer": """
+        rows = np.arange(5.0) * 2
+        row, = tf.train.slice_input_producer([rows], shuffle=False)
+        rows[0] = 7
+        result = tf.train.batch([row], 2)
+        """,
+    "no gradient reaches a sliced variable": """
+        rows = tf.Variable(ROWS)
+        row, = tf.train.slice_input_producer([rows], shuffle=False)
+        result = tf.train.batch([row], 3)
+        print(tf.gradients(result * 2, rows))
+        """,
+    "a batch of arrays that is found by name": """
+        row, = tf.train.slice_input_producer([np.arange(5.0) * 2], shuffle=False)
+        tf.train.batch([row], 2, name="rows")
+        result = tf.get_default_graph().get_tensor_by_name("rows:0")
+        """,
+    "a queue that a function reads": """
+        queue = tf.train.range_input_producer(5, shuffle=False)
+        def batches():
+            return tf.train.batch([queue.dequeue() + 1], 2)
+        result = batches()
+        """,
+    "sizes that are floats": """
+        room = 0.5 * len(NUMBERS) * 2
+        row, = tf.train.slice_input_producer([[1, 1]], num_epochs=6 / 2)
+        result = tf.train.shuffle_batch([row], 2, room + 1, 1)
+        """,
+    "the types of a hand-built queue": f"""
+        row, number = {SLICES}
+        queue = tf.FIFOQueue(5, [tf.int32, tf.float64], [[], []])
+        tf.train.add_queue_runner(tf.train.QueueRunner(queue, [queue.enqueue([number, 1])]))
+        result = queue.dequeue_many(3)
+        """,
+    "a reader class that batches one of its attributes": f"""
+        class Rows(object):
+            def __init__(self):
+                self.row, self.number = {SLICES}
+            def rows(self):
+                return tf.train.batch([self.row * 2], 2)
+        result = Rows().rows()
+        """,
+    "a helper that is also given a queue filled by hand": f"""
+        def read(queue):
+            return tf.TextLineReader().read(queue)[1]
+        with tf.Session() as first:
+            filled = tf.FIFOQueue(9, [tf.string], shapes=())
+            filled.enqueue([CSV[1]]).run()
+            first.run(filled.close())
+            line = read(filled)
+            print(line.eval(), line.eval())
+        result = tf.train.batch([read({FILES})], 2)
+        """,
+    "a helper that returns columns and a label": f"""
+        def example():
+            _, line = tf.TextLineReader().read({FILES})
+            left, right = tf.decode_csv(line, [[0], [0]])
+            return [left, right], right
+        features, label = example()
+        result = tf.train.batch([features, label], 2)
+        """,
     "a hand-built padding queue": f"""
         _, line = tf.TextLineReader().read({FILES})
         codes = tf.decode_raw(line, tf.uint8)
@@ -288,6 +367,20 @@ SHAPES = {
 @pytest.mark.parametrize("shape", SHAPES)
 def test_same_batches(tensorflow, shape):
     assert_same_batches(tensorflow, program(SHAPES[shape]))
+
+
+def test_a_reader_class_with_an_attribute_that_is_not_batched(tensorflow):
+    body = f"""
+        class Rows(object):
+            def __init__(self):
+                row, number = {SLICES}
+                self.row = row + 1
+                self.number = number
+            def rows(self):
+                return tf.train.batch([self.row], 2)
+        result = Rows().rows()
+        """
+    assert_same_batches(tensorflow, program(body), unsafe=True)
 
 
 def test_a_random_tensor_from_above_is_drawn_for_each_example(tensorflow):
@@ -325,6 +418,22 @@ def test_an_initializable_iterator_works_in_a_managed_session(tensorflow, host):
             print(sess.run(rows).tolist(), sess.run(rows).tolist())
         """
     assert "make_initializable_iterator" in assert_same_batches(tensorflow, source).code
+
+
+def test_an_iterator_is_initialised_in_a_graph_that_is_not_the_default(tensorflow):
+    source = """
+        import numpy as np
+        import tensorflow.compat.v1 as tf
+        def inputs():
+            row, = tf.train.slice_input_producer([np.arange(6.0) * 2], shuffle=False)
+            return tf.train.batch([row + 1], 4)
+        with tf.Graph().as_default() as graph:
+            rows = inputs()
+        sess = tf.Session(graph=graph)
+        tf.train.start_queue_runners(sess)
+        print(sess.run(rows).tolist())
+        """
+    assert_same_batches(tensorflow, source)
 
 
 def test_an_estimator_trains_and_its_checkpoint_restores(tf1):

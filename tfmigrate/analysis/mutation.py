@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ast
 
-from tfmigrate.analysis.flow import reaching
+from tfmigrate.analysis.flow import reaching, reads_of
+from tfmigrate.analysis.names import called
 from tfmigrate.analysis.project import module_of
-from tfmigrate.analysis.scopes import owner
+from tfmigrate.analysis.scopes import owner, parameters
 from tfmigrate.analysis.tree import call_of, function_of, loops_around, parent
-from tfmigrate.analysis.values import stores
+from tfmigrate.analysis.values import callees, passed_arguments, stores
 
 
 def may_change(node: ast.Name | ast.Attribute) -> bool:
@@ -38,3 +39,26 @@ def is_changed_in_place(use: ast.expr) -> bool:
     if isinstance(above, ast.Subscript) and above.value is use:
         return not isinstance(above.ctx, ast.Load) or is_changed_in_place(above)
     return isinstance(above, ast.Attribute) and above.attr in _MUTATORS and call_of(above) is not None
+
+
+_CHANGE_THEIR_ARGUMENT = ("random.shuffle", "numpy.random.shuffle")
+
+
+def changed_arguments(call: ast.Call, depth: int = 0) -> list[ast.expr]:
+    """The arguments that the called function changes in place."""
+    if name := called(call):
+        return call.args[:1] if name in _CHANGE_THEIR_ARGUMENT else []
+    changed = []
+    for function in callees(call) if depth < 4 else ():
+        passed = passed_arguments(call, function) or {}
+        for parameter in parameters(function):
+            if parameter.arg in passed and any(is_changed_here(use, depth + 1) for use in reads_of(parameter)):
+                changed.append(passed[parameter.arg])
+    return changed
+
+
+def is_changed_here(use: ast.expr, depth: int = 0) -> bool:
+    """Changed in place, directly or by the function that it is passed to."""
+    above = parent(use)
+    call = parent(above) if isinstance(above, ast.keyword) else above
+    return is_changed_in_place(use) or (isinstance(call, ast.Call) and use in changed_arguments(call, depth))

@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tfmigrate.analysis.arguments import argument
-from tfmigrate.analysis.attributes import reads_in_other_files
-from tfmigrate.analysis.flow import assigned_value, reaching, reads_of
+from tfmigrate.analysis.flow import added_items, assigned_value, reaching, reads_of
+from tfmigrate.analysis.mutation import is_changed_here
 from tfmigrate.analysis.names import called, qualified
 from tfmigrate.analysis.project import module_of
-from tfmigrate.analysis.scopes import is_builtin, parameters
-from tfmigrate.analysis.tree import Function, call_of, function_of, last_name, parent, returned_values
-from tfmigrate.analysis.values import callees, callers, origins, passed_arguments
-from tfmigrate.tfapi.queues import BATCHERS
+from tfmigrate.analysis.scopes import is_builtin
+from tfmigrate.analysis.tree import Function, call_of, last_name, parent, returned_values
+from tfmigrate.analysis.values import origins
 
 Kind = Literal["tensor", "sparse", "array", "list", "tuple", "namedtuple", "dict", "python", "unknown"]
 
@@ -48,7 +47,6 @@ _RESULTS: dict[str, Kind] = {
 _FILE_LISTS = ("tf.gfile.Glob", "tf.io.gfile.glob", "tf.gfile.ListDirectory", "tf.io.gfile.listdir")
 _BUILTINS: dict[str, Kind] = {"list": "list", "sorted": "list", "tuple": "tuple", "dict": "dict"}
 _BUILTINS |= dict.fromkeys(["len", "int", "float", "str", "bool"], "python")
-_GROWERS = ("append", "extend", "insert", "pop", "remove")
 
 
 def structure(node: ast.AST, asking: frozenset[ast.AST] = frozenset()) -> Structure:
@@ -72,14 +70,8 @@ def literal_items(node: ast.expr) -> list[ast.expr] | None:
 
 
 def _is_changed(display: ast.AST) -> bool:
-    above = parent(display)
-    for read in (read for target in getattr(above, "targets", ()) for read in reads_of(target)):
-        use = parent(read)
-        if isinstance(use, ast.Attribute) and use.attr in _GROWERS:
-            return True
-        if isinstance(use, ast.AugAssign) or (isinstance(use, ast.Subscript) and not isinstance(use.ctx, ast.Load)):
-            return True
-    return False
+    reads = (read for target in getattr(parent(display), "targets", ()) for read in reads_of(target))
+    return any(isinstance(parent(read), ast.AugAssign) or is_changed_here(read) for read in reads)
 
 
 def _of_origin(node: ast.AST, asking: frozenset[ast.AST]) -> Structure:
@@ -220,25 +212,45 @@ def sparse_dtype(node: ast.expr) -> str | None:
     return name.removeprefix("tf.") if isinstance(name, str) and name.startswith("tf.") else None
 
 
-def is_only_taken_apart(node: ast.AST, depth: int = 0) -> bool:
-    """Whether a tuple would do in place of this list: it is only unpacked, or indexed by a number."""
-    use = parent(node)
-    if isinstance(use, ast.Subscript):
-        return use.value is node and isinstance(use.ctx, ast.Load) and not isinstance(use.slice, ast.Slice)
-    onward: list[ast.AST] = []
-    if isinstance(use, ast.Assign) and all(isinstance(target, ast.Name) for target in use.targets):
-        names = [target for target in use.targets if isinstance(target, ast.Name)]
-        onward += [read for name in names for read in (*reads_of(name), *reads_in_other_files(name))]
-    elif isinstance(use, ast.Return) and (function := function_of(use)):
-        known = callers(function)
-        onward += known.calls if known.calls and not known.doubts else [use]
-    elif isinstance(use, ast.Call) and (functions := callees(use)):
-        for function in functions:
-            passed = passed_arguments(use, function) or {}
-            receivers = [parameter for parameter in parameters(function) if passed.get(parameter.arg) is node]
-            onward += [read for parameter in receivers for read in reads_of(parameter)] if receivers else [function]
-    elif isinstance(use, ast.Assign):
-        return all(isinstance(target, ast.Tuple | ast.List) for target in use.targets)
-    else:
-        return isinstance(use, ast.Starred) or (isinstance(use, ast.Call) and called(use) in BATCHERS)
-    return depth < 6 and all(isinstance(item, ast.expr) and is_only_taken_apart(item, depth + 1) for item in onward)
+def least_length(sequence: ast.AST, depth: int = 0) -> int:
+    """How many items a list or tuple has at least."""
+    lengths = []
+    for origin in origins(sequence):
+        uses = [parent(read) for target in getattr(parent(origin), "targets", ()) for read in reads_of(target)]
+        if depth > 6 or any(getattr(use, "attr", "") in ("pop", "remove", "clear") for use in uses):
+            lengths.append(0)
+        elif isinstance(origin, ast.List | ast.Tuple):
+            lengths.append(sum(not isinstance(item, ast.Starred) for item in origin.elts))
+        elif isinstance(origin, ast.BinOp) and isinstance(origin.op, ast.Add):
+            lengths.append(least_length(origin.left, depth + 1) + least_length(origin.right, depth + 1))
+        elif isinstance(origin, ast.Call) and is_builtin(origin.func, "list", "tuple") and origin.args:
+            lengths.append(least_length(origin.args[0], depth + 1))
+        else:
+            lengths.append(structure(origin).length or 0)
+    return min(lengths, default=0)
+
+
+def parts_of(container: ast.AST) -> list[ast.expr]:
+    """The values that are seen to be put into a list, tuple or dict."""
+    parts: list[ast.expr] = []
+    for origin in origins(container):
+        if isinstance(origin, ast.Call) and structure(origin).kind == "dict" and "parse_" not in (called(origin) or ""):
+            parts += [keyword.value for keyword in origin.keywords if keyword.arg]
+        parts += origin.values if isinstance(origin, ast.Dict) else getattr(origin, "elts", [])
+        parts += added_items(origin)
+        for read in (read for target in getattr(parent(origin), "targets", ()) for read in reads_of(target)):
+            use = parent(read)
+            if isinstance(use, ast.Subscript) and isinstance(use.ctx, ast.Store) and (value := assigned_value(use)):
+                parts.append(value)
+    return parts
+
+
+def is_static(node: ast.AST, depth: int = 0) -> bool:
+    """Whether it may be a tensor's static shape or type, or a part of one."""
+    for origin in origins(node) if depth < 6 else ():
+        inner = origin.func if isinstance(origin, ast.Call) else origin
+        if isinstance(inner, ast.Attribute) and inner.attr in ("shape", "get_shape", "dtype") and not qualified(inner):
+            return True
+        if isinstance(inner, ast.Attribute | ast.Subscript) and is_static(inner.value, depth + 1):
+            return True
+    return False

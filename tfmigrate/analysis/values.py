@@ -31,6 +31,7 @@ from tfmigrate.analysis.tree import (
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _MAX_DEPTH = 40
+_MODULE_LOADERS = ("import_module", "__import__", "load_source", "load_module")
 
 
 @dataclass
@@ -186,6 +187,23 @@ def _callers(function: Function) -> Callers:
         else:
             result.doubts.append(reference)
     return result
+
+
+def dynamic_references(function: Function) -> list[ast.AST]:
+    """Where a function may be reached through `getattr`, or through a module that is loaded by its name."""
+    name = getattr(function, "name", "")
+    found: list[ast.AST] = []
+    for module in module_of(function).project.modules_mentioning(name) if name and not function_of(function) else ():
+        asked = (call.args[1] for call in module.calls_named("getattr") if len(call.args) > 1)
+        found += [text for text in asked if isinstance(text, ast.Constant) and text.value == name]
+        if module.calls_named(*_MODULE_LOADERS):
+            loaded = (use for use in module.attributes_named(name) if not stores(use))
+            found += [use for use in loaded if any(map(_loads_a_module, origins(use.value)))]
+    return found
+
+
+def _loads_a_module(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and last_name(node.func) in _MODULE_LOADERS
 
 
 def passed_arguments(call: ast.Call, function: Function) -> dict[str, ast.expr] | None:

@@ -7,10 +7,11 @@ import re
 from collections.abc import Iterable, Sequence
 
 from tfmigrate.analysis.project import code, module_of, span
+from tfmigrate.analysis.scopes import all_bindings
 from tfmigrate.analysis.tree import block_of, parent, position, walk
 from tfmigrate.editing.fix import Edit, Refusal, Span, splice
 from tfmigrate.editing.layout import reindent, wrap
-from tfmigrate.editing.style import indent_of, indent_unit, line_width
+from tfmigrate.editing.style import indent_of, indent_unit, is_hidden, line_width
 
 _ATOMS = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.Constant, ast.List, ast.Dict, ast.ListComp)
 
@@ -144,3 +145,11 @@ def comments_in(node: ast.AST) -> list[str]:
         found += [] if inside else [text[at:end].rstrip()]
         at = end
     return found
+
+
+def builtin(name: str, at: ast.AST) -> str:
+    """The name of a builtin, for new code at `at`."""
+    if is_hidden(name, at):
+        hider = next((binding.node for binding in all_bindings(name, at)), at)
+        raise Blocked("hidden-builtin", hider, f"This hides the builtin `{name}`, which the new code needs. Rename it.")
+    return name

@@ -80,6 +80,14 @@ def fresh_name(at: ast.AST, *wishes: str, reserved: set[str] | None = None) -> s
     return name
 
 
+def is_hidden(name: str, at: ast.AST) -> bool:
+    """Whether the user's code has its own meaning for a builtin's name there."""
+    return any(
+        not isinstance(meaning, str) or not meaning.startswith(("builtins.", "six.moves."))
+        for meaning in meanings_of_name(name, at)
+    )
+
+
 @local_fact
 def _spellings_under(node: ast.AST) -> set[str]:
     inner = scopes_under(scope(node))  # type: ignore[arg-type]

@@ -15,7 +15,7 @@ from tfmigrate.analysis.names import called, calls_to, qualified
 from tfmigrate.analysis.programs import loaded_modules, main_guard
 from tfmigrate.analysis.project import Module, code, module_of, span, summary
 from tfmigrate.analysis.scopes import is_builtin
-from tfmigrate.analysis.tree import ancestors, call_of, function_of, loops_around, parent, position, statement_of
+from tfmigrate.analysis.tree import ancestors, call_of, find, function_of, loops_around, parent, position, statement_of
 from tfmigrate.analysis.values import callers, origins, stores
 from tfmigrate.editing.draft import Draft, line_edits
 from tfmigrate.editing.fix import Diagnostic, Edit, Fix, Span
@@ -26,6 +26,7 @@ from tfmigrate.tfapi.queues import ADDS_RUNNERS, QUEUE_FREE_LIBRARIES, START_RUN
 
 _OBSOLETE = re.compile(r"(?i)queue|coord|thread|runner|队列|线程")
 _LOADS_CODE = re.compile(r"imp\.load_\w+|importlib\..+|runpy\..+")
+_MAKE_NOTHING_LASTING = (START_RUNNERS, "tf.train.Coordinator", "tf.get_default_session")
 _WITHOUT_QUEUES = {"tf", *QUEUE_FREE_LIBRARIES, *sys.stdlib_module_names}
 
 
@@ -122,6 +123,8 @@ def _remove(start: ast.Call, draft: Draft) -> bool:
     statement = statement_of(start)
     threads = _target(start)
     if parent(start) is not statement or not (isinstance(statement, ast.Expr) or threads):
+        return False
+    if not all(called(call) in _MAKE_NOTHING_LASTING for call in find(start, ast.Call)):
         return False
     thread_uses = _reads(threads) if threads else []
     uses = [

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ast
 
+from tfmigrate.analysis.destinations import final_mentions, is_gone_through_in_order, is_only_taken_apart
 from tfmigrate.analysis.flow import sole_value
-from tfmigrate.analysis.structure import Structure, is_only_taken_apart, literal_items, sparse_dtype, structure
+from tfmigrate.analysis.structure import Structure, least_length, literal_items, parts_of, sparse_dtype, structure
 from tfmigrate.analysis.tree import function_of, parent, statement_of
-from tfmigrate.editing.statements import Blocked
+from tfmigrate.editing.statements import Blocked, builtin
 from tfmigrate.tfapi.queues import BUCKETER, EXAMPLE_PARAMETERS
 from tfmigrate.transforms.queue_pipeline.calls import QueueCall, constant_values
 from tfmigrate.transforms.queue_pipeline.captures import conduct_of, traits
@@ -19,6 +20,7 @@ from tfmigrate.transforms.queue_pipeline.stream import Place, Stream
 from tfmigrate.transforms.queue_pipeline.trace import step
 
 _DATASET = "<dataset>"
+_SEVERAL = 2
 _SPARSE_MAKERS = ("VarLenFeature", "SparseTensor", "string_split", "SparseFeature")
 
 
@@ -62,7 +64,7 @@ class Batching:
             if self.stream.switch
             else f"{iterators[0]}({self._op_name()})"
         )
-        self.draft.substitute(self.node, f"list({fetch})" if self._must_be_a_list() else fetch)
+        self.draft.substitute(self.node, self._as_the_queue_gave_it(fetch))
         self.draft.restate(statement, lines)
 
     def _is_second_serial_map(self, steps: list[str]) -> bool:
@@ -81,17 +83,22 @@ class Batching:
     def _shape(self) -> Structure:
         if self.items is not None:
             return Structure("list", len(self.items))
-        shape, above = structure(self.tensors), parent(self.node)
-        unpacked = above.targets[0] if isinstance(above, ast.Assign) else None
-        if (
-            shape.kind != "dict"
-            and shape.length is None
-            and isinstance(unpacked, ast.Tuple | ast.List)
-            and len(unpacked.elts) > 1
-        ):
-            return Structure("list", len(unpacked.elts))
+        shape = structure(self.tensors)
+        for part in parts_of(self.tensors):
+            if structure(part).kind == "tuple":
+                why = "The queue stacked this tuple, and a dataset would keep it nested. Call `tf.stack` on it."
+                raise Blocked("unknown-structure", part, why)
         if shape.kind == "dict" or (shape.is_sequence and shape.length):
             return shape
+        uses = [parent(mention) for mention in final_mentions(self.node)]
+        lengths = [len(getattr(use.targets[0], "elts", ())) for use in uses if isinstance(use, ast.Assign)]
+        if max(lengths, default=0) > 1:
+            return Structure("list", max(lengths))
+        if shape.is_sequence:
+            if least_length(self.tensors) < 2:
+                note = "This assumes that several tensors are batched. For a list of one, the queue gave a bare tensor."
+                self.draft.note(note, safe=False)
+            return Structure("list", _SEVERAL)
         why = "It is not known whether this is a dict, one tensor or several, and each is batched differently."
         raise Blocked("unknown-structure", self.tensors, f"{why} List the tensors in the call.")
 
@@ -153,7 +160,7 @@ class Batching:
             rest = Result(result.items, is_several or self.batcher.name == BUCKETER).text
             rest = f"({rest})" if is_several else rest
         else:
-            rest = f"tuple({result.text})" if is_several else result.text
+            rest = f"{builtin('tuple', self.node)}({result.text})" if is_several else result.text
         return Result([self.draft.line(lead), rest], True, nodes)
 
     def _item(self, index: int, item: ast.expr) -> str:
@@ -178,7 +185,8 @@ class Batching:
             )
         ensure, text = self.tf.common("ensure_shape"), self.draft.line(shapes)
         if self.shape.length != 1:
-            return [*steps, f"map(lambda *example: tuple(map({ensure}, example, {text})))"]
+            each = f"{builtin('tuple', shapes)}({builtin('map', shapes)}({ensure}, example, {text}))"
+            return [*steps, f"map(lambda *example: {each})"]
         listed = literal_items(shapes) if sole_value(shapes) is shapes else None
         return [
             *steps,
@@ -248,5 +256,10 @@ class Batching:
         target = next(iter(getattr(parent(self.node), "targets", ())), None)
         return isinstance(target, ast.Tuple | ast.List) and isinstance(target.elts[-1], ast.Tuple | ast.List)
 
-    def _must_be_a_list(self) -> bool:
-        return (self.shape.length or 0) > 1 and self.batcher.name != BUCKETER and not is_only_taken_apart(self.node)
+    def _as_the_queue_gave_it(self, fetch: str) -> str:
+        """A list, or a dict with sorted keys, where some code may tell the difference."""
+        if self.shape.kind == "dict" and is_gone_through_in_order(self.node):
+            return f"{builtin('dict', self.node)}({builtin('sorted', self.node)}({fetch}.items()))"
+        if (self.shape.length or 0) > 1 and self.batcher.name != BUCKETER and not is_only_taken_apart(self.node):
+            return f"{builtin('list', self.node)}({fetch})"
+        return fetch

@@ -10,15 +10,15 @@ import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from tfmigrate.analysis.arguments import argument
+from tfmigrate.analysis.arguments import argument, default_of, has_unpacking
 from tfmigrate.analysis.flow import reaching, reads_of
 from tfmigrate.analysis.names import called, meanings, qualified
 from tfmigrate.analysis.project import module_of, remembered
-from tfmigrate.analysis.scopes import is_builtin, owner
-from tfmigrate.analysis.tree import Function, children, function_of, last_name, parent, walk
+from tfmigrate.analysis.scopes import is_builtin, owner, parameters
+from tfmigrate.analysis.tree import Function, children, function_of, is_within, last_name, parent, walk
 from tfmigrate.analysis.values import callees, classes_of, origins, stores
 from tfmigrate.editing.statements import Blocked
-from tfmigrate.tfapi.effects import Effect, function_effects
+from tfmigrate.tfapi.effects import SEED_POSITIONS, Effect, function_effects, method_effects
 from tfmigrate.tfapi.queues import ADDS_RUNNERS, MATCH_FILENAMES
 
 
@@ -33,6 +33,7 @@ class Trait(enum.Enum):
 
 
 _TABLES = re.compile(r"tf\.(contrib\.lookup|lookup|python\.ops\.lookup_ops)\.\w*([tT]able|to_index|to_string)\w*")
+_RANDOM_INITIALIZERS = re.compile(r"(?i)tf\.(?=.*initializer).*(random|normal|uniform|xavier|scaling|orthogonal).*")
 _TAKERS = ("dequeue", "dequeue_many", "dequeue_up_to", "get_next", "read_up_to")
 _PLAIN_LIBRARIES = {"tf", "numpy", "six", "scipy", "absl", *sys.stdlib_module_names}
 _CONTAINERS = ("list", "tuple", "dict", "zip", "map", "sum", "enumerate", "reversed")
@@ -45,6 +46,8 @@ def trait_of(call: ast.Call) -> Trait | None:
         if method == "read" and isinstance(call.func, ast.Attribute):
             is_reader = any((called(origin) or "").endswith("Reader") for origin in origins(call.func.value))
             return Trait.INPUT if is_reader and call.args else None
+        if _draws_from_object(call):
+            return Trait.RANDOM
         return Trait.INPUT if method in _TAKERS and not callees(call) else None
     effects = function_effects(name)
     checks = {
@@ -59,6 +62,13 @@ def trait_of(call: ast.Call) -> Trait | None:
         Trait.PYTHON: effects & Effect.CALLS_PYTHON,
     }
     return next((trait for trait, holds in checks.items() if holds), None)
+
+
+def _draws_from_object(call: ast.Call) -> bool:
+    """A distribution's `sample`, or a call of a random initializer."""
+    if isinstance(call.func, ast.Attribute) and method_effects(call.func.attr) & Effect.DRAWS:
+        return any("distributions." in (called(origin) or "") for origin in origins(call.func.value))
+    return any(_RANDOM_INITIALIZERS.fullmatch(called(origin) or "") for origin in origins(call.func))
 
 
 @remembered
@@ -159,13 +169,7 @@ class Conduct:
 
     @property
     def has_seeded_ops(self) -> bool:
-        seeds = (argument(call, None, "seed") for call in self.with_effect(Effect.DRAWS))
-        positional = any(
-            "seed" in ast.dump(arg).lower() for call in self.with_effect(Effect.DRAWS) for arg in call.args
-        )
-        return positional or any(
-            seed and any(getattr(o, "value", 0) is not None for o in origins(seed)) for seed in seeds
-        )
+        return any(map(may_have_seed, self.with_effect(Effect.DRAWS)))
 
     @property
     def upsets_autograph(self) -> bool:
@@ -180,6 +184,13 @@ class Conduct:
             if isinstance(node, ast.Attribute) and node.attr.startswith("__") and not node.attr.endswith("__"):
                 return True
         return self.prints
+
+
+def may_have_seed(draw: ast.Call) -> bool:
+    if has_unpacking(draw) or any("seed" in ast.dump(arg).lower() for arg in draw.args):
+        return True
+    seed = argument(draw, SEED_POSITIONS.get(re.sub(r"^tf\.(image\.)?(random[._])?", "", called(draw) or "")), "seed")
+    return seed is not None and any(getattr(origin, "value", 0) is not None for origin in origins(seed))
 
 
 def _is_python_loop(over: ast.expr) -> bool:
@@ -294,13 +305,14 @@ def builds_tensors(node: ast.AST) -> bool:
 
 
 def outside_reads(functions: Sequence[Function]) -> list[ast.expr]:
-    """What these functions read besides their own variables: globals, closures and attributes."""
+    """What these functions read besides their own variables: defaults, globals, closures and attributes."""
     found: list[ast.expr] = []
     for function in functions:
+        found += [default for parameter in parameters(function) if (default := default_of(parameter))]
         for node in walk(function, into_functions=False):
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
                 home = owner(node.id, node)
-                if home and home.node not in functions and not any(home.node in walk(f) for f in [function]):
+                if (home.node not in functions and not is_within(home.node, function)) if home else stores(node):
                     found.append(node)
             elif isinstance(node, ast.Attribute) and any(function_of(store) not in functions for store in stores(node)):
                 found.append(node)

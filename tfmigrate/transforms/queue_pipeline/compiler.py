@@ -9,7 +9,7 @@ from tfmigrate.analysis.names import calls_to
 from tfmigrate.analysis.paths import is_evaluated_once, runs_after
 from tfmigrate.analysis.project import module_of
 from tfmigrate.analysis.scopes import ScopeNode
-from tfmigrate.analysis.tree import function_of, parent, position, statement_of
+from tfmigrate.analysis.tree import dotted, function_of, parent, position, statement_of
 from tfmigrate.editing.draft import Draft, Reserved
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.tfapi.queues import BATCHERS
@@ -28,6 +28,7 @@ from tfmigrate.transforms.queue_pipeline.walker import Walker
 
 def compile_pipeline(trace: Trace, reserved: Reserved) -> Draft:
     check_handles(trace)
+    _require_no_del(trace)
     lessons = Lessons()
     while True:
         job = Job(trace, Draft(module_of(trace.producers[0]).project, reserved), lessons)
@@ -60,6 +61,18 @@ def _write(job: Job) -> None:
         Walker(job, interfaces, home, nodes).write()
     guard_merged_summaries(job)
     settle_dropped_options(job)
+
+
+def _require_no_del(trace: Trace) -> None:
+    """The variables of queues, readers and single examples go away."""
+    readers = [getattr(tap.func, "value", tap) for tap in trace.taps]
+    mentions = [mention for handle in trace.handles for mention in handle.mentions]
+    gone = [node for node in (*trace.feeding, *mentions, *readers) if isinstance(node, ast.Name)]
+    for name in sorted(gone, key=position):
+        for statement in module_of(name).nodes(ast.Delete):
+            if home_of(statement) is home_of(name) and name.id in map(dotted, statement.targets):
+                why = f"`{name.id}` is deleted here, and the new code has no such variable. Remove the `del`."
+                raise Blocked("tangled-code", statement, why)
 
 
 def _require_no_stray_batcher(entry: ast.Call) -> None:

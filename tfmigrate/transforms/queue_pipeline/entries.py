@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import ast
 
+from tfmigrate.analysis.destinations import final_mentions, is_only_taken_apart
 from tfmigrate.analysis.flow import reads_of
 from tfmigrate.analysis.names import called
 from tfmigrate.analysis.paths import is_evaluated_once
 from tfmigrate.analysis.project import code
-from tfmigrate.analysis.structure import Structure, is_only_taken_apart, structure
+from tfmigrate.analysis.structure import Structure, structure
 from tfmigrate.analysis.tree import dotted, find, last_name, parent, statement_of
-from tfmigrate.editing.statements import Blocked
+from tfmigrate.editing.statements import Blocked, builtin
 from tfmigrate.tfapi.queues import PRODUCERS, SLICE_PRODUCER
 from tfmigrate.transforms.queue_pipeline.handles import require_private
 from tfmigrate.transforms.queue_pipeline.iterators import iterator_lines
@@ -47,9 +48,10 @@ def local_nodes(starts: list[ast.AST]) -> set[ast.AST]:
 
 
 def _needs_keys(tap: ast.Call) -> bool:
+    for mention in final_mentions(tap):
+        if isinstance(use := parent(mention), ast.Attribute):
+            raise Blocked("nested-call", use, "A dataset yields a plain (key, value) pair. Unpack the read's result.")
     above = parent(tap)
-    if isinstance(above, ast.Attribute):
-        raise Blocked("nested-call", above, "A dataset yields a plain (key, value) pair. Unpack the read's result.")
     target = above.targets[0] if isinstance(above, ast.Assign) and len(above.targets) == 1 else None
     if isinstance(target, ast.Tuple | ast.List) and len(target.elts) == 2 and isinstance(target.elts[0], ast.Name):
         require_private(target.elts[0])
@@ -91,7 +93,7 @@ def fetch_in_place(job: Job, node: ast.Call) -> None:
     made, iterator = iterator_lines(job, dataset, statement)
     fetch = f"{iterator}.get_next()"
     is_list = structure(node).kind == "list" or last_name(node.func) == "get"
-    draft.substitute(node, f"list({fetch})" if is_list and not is_only_taken_apart(node) else fetch)
+    draft.substitute(node, f"{builtin('list', node)}({fetch})" if is_list and not is_only_taken_apart(node) else fetch)
     pair = statement.targets[0] if isinstance(statement, ast.Assign) else None
     if isinstance(pair, ast.Tuple | ast.List) and node in job.trace.taps and is_read(node) and not _needs_keys(node):
         draft.substitute(pair, draft.line(pair.elts[1]))
@@ -144,7 +146,7 @@ def whole_value_stream(dataset: str, holder: ast.AST, shape: Structure, nodes: s
         raise Blocked("unknown-structure", holder, why)
     stream = Stream([dataset], [f"*{name}"], nodes, since, [name], is_tuple=True)
     if shape.kind == "list" and not all(is_only_taken_apart(read) or is_switched(read) for read in reads_of(holder)):
-        stream.prelude.append(f"{name} = list({name})")
+        stream.prelude.append(f"{name} = {builtin('list', holder)}({name})")
     return stream
 
 

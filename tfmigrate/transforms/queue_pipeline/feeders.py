@@ -5,12 +5,13 @@ from __future__ import annotations
 import ast
 
 from tfmigrate.analysis.arguments import argument
+from tfmigrate.analysis.destinations import is_only_taken_apart
 from tfmigrate.analysis.flow import reaching, reads_of, sole_value
 from tfmigrate.analysis.names import called
 from tfmigrate.analysis.paths import repeats_without
 from tfmigrate.analysis.project import code, module_of
 from tfmigrate.analysis.scopes import all_bindings, loads_of, scope_around
-from tfmigrate.analysis.structure import is_only_taken_apart, literal_items
+from tfmigrate.analysis.structure import literal_items
 from tfmigrate.analysis.tree import (
     ancestors,
     call_of,

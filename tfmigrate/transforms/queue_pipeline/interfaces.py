@@ -11,23 +11,23 @@ from tfmigrate.analysis.flow import reads_of
 from tfmigrate.analysis.names import called
 from tfmigrate.analysis.project import code, module_of, span
 from tfmigrate.analysis.scopes import parameters
-from tfmigrate.analysis.structure import literal_items, structure
+from tfmigrate.analysis.structure import is_static, literal_items, structure
 from tfmigrate.analysis.tree import Function, ancestors, find, function_of, parent, position, returned_values, walk
-from tfmigrate.analysis.values import callees, origins, passed_arguments, stores
+from tfmigrate.analysis.values import callees, callers, origins, passed_arguments, stores
 from tfmigrate.editing.fix import Edit
-from tfmigrate.editing.statements import Blocked
-from tfmigrate.transforms.queue_pipeline.entries import local_nodes, whole_value_stream
-from tfmigrate.transforms.queue_pipeline.handles import (
-    holds_none,
-    may_be_one_object,
-    object_uses,
-    objects_reaching,
-    require_known_callers,
-    require_one_use_per_object,
-)
+from tfmigrate.editing.statements import Blocked, builtin
+from tfmigrate.tfapi.queues import BATCHERS
+from tfmigrate.transforms.queue_pipeline.entries import local_nodes, plain_target, whole_value_stream
+from tfmigrate.transforms.queue_pipeline.handles import holds_none, require_known_callers
 from tfmigrate.transforms.queue_pipeline.iterators import iterator_lines
 from tfmigrate.transforms.queue_pipeline.job import Job
 from tfmigrate.transforms.queue_pipeline.mapping import Result, apply_steps, map_to
+from tfmigrate.transforms.queue_pipeline.sharing import (
+    may_be_one_object,
+    object_uses,
+    objects_reaching,
+    require_one_use_per_object,
+)
 from tfmigrate.transforms.queue_pipeline.stream import Place, Stream
 from tfmigrate.transforms.queue_pipeline.trace import Use, leaves, receiving_parameters, step
 
@@ -182,7 +182,7 @@ class Interfaces:
         if single or any(map(doubtful_reads, targets)):
             made, iterator = iterator_lines(job, holder, statement)
             is_list = len(targets) == 1 and structure(statement.value).kind == "list"
-            fetch = f"list({iterator}.get_next())" if is_list else f"{iterator}.get_next()"
+            fetch = f"{builtin('list', statement)}({iterator}.get_next())" if is_list else f"{iterator}.get_next()"
             lines += [*made, f"{code(statement.targets[0])} = {fetch}"]
             batched = [use for read in reads if read in job.trace.feeding for use in object_uses(read)]
             fetched = [use for read in single if read in job.trace.fetched for use in objects_reaching(read)]
@@ -205,16 +205,35 @@ class Interfaces:
         return Result([self.job.draft.line(value)], False, [value])
 
     def _result(self, items: list[ast.expr]) -> Result:
-        _require_tensors(items)
+        _require_tensors([item for item in items if not _is_only_stacked(item)])
         for item in items:
             if structure(item).kind == "unknown" and not any(part in self.job.trace.nodes for part in walk(item)):
                 raise _not_a_tensor(item)
         return Result([self.job.draft.line(item) for item in items], True, items)
 
 
+def _is_only_stacked(item: ast.expr) -> bool:
+    """A returned list that every caller hands to a batcher, which stacked it just as a dataset does."""
+    whole, function = parent(item), function_of(item)
+    if structure(item).kind != "list" or not (
+        function and isinstance(whole, ast.Tuple) and whole in returned_values(function)
+    ):
+        return False
+    for call in callers(function).calls:
+        names = getattr(plain_target(call), "elts", ())
+        if len(names) != len(whole.elts):
+            return False
+        for use in map(parent, reads_of(names[whole.elts.index(item)])):
+            if not use or not (
+                called(use) == "tf.stack" or (isinstance(use, ast.List) and called(parent(use) or use) in BATCHERS)
+            ):
+                return False
+    return True
+
+
 def _require_tensors(items: list[ast.expr]) -> None:
     for item in items:
-        if any(structure(origin).kind in ("list", "python", "array") for origin in origins(item)):
+        if is_static(item) or any(structure(origin).kind in ("list", "python", "array") for origin in origins(item)):
             raise _not_a_tensor(item)
 
 

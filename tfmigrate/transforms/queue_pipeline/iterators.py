@@ -6,17 +6,18 @@ import ast
 from itertools import combinations
 
 from tfmigrate.analysis.arguments import argument
+from tfmigrate.analysis.flow import sole_value
 from tfmigrate.analysis.imports import related_modules
 from tfmigrate.analysis.names import called, calls_to
 from tfmigrate.analysis.paths import always_precedes, are_exclusive, is_evaluated_once, repeats_without
-from tfmigrate.analysis.project import module_of
+from tfmigrate.analysis.project import code, module_of
 from tfmigrate.analysis.tree import dotted, function_of, loops_around, returned_values, statement_of
-from tfmigrate.analysis.values import stores
+from tfmigrate.analysis.values import origins, stores
 from tfmigrate.editing.statements import Blocked, formatted
 from tfmigrate.editing.style import quoted
 from tfmigrate.tfapi.queues import MANAGED_HOSTS, START_RUNNERS
-from tfmigrate.transforms.queue_pipeline.handles import runs_once
 from tfmigrate.transforms.queue_pipeline.job import Job, Retry
+from tfmigrate.transforms.queue_pipeline.sharing import runs_once, sole_call_chain
 
 COLLECTION = "iterator_initializers"
 
@@ -62,14 +63,39 @@ def _obstacle(at: ast.AST) -> tuple[ast.AST, str] | None:
     sites = _start_sites(at)
     if not sites and not _is_managed(at):
         return at, "no code that starts its queue runners was found"
+    for module in related_modules(module_of(at)):
+        for call in module.calls_named("create_threads"):
+            if _starts_every_runner(call):
+                return call, "this starts the queue runners by hand"
+        for keyword in module.nodes(ast.keyword):
+            if keyword.arg == "local_init_op" and "tables_initializer" not in code(sole_value(keyword.value)):
+                return keyword.value, "this takes the place of the op that would do so"
     for site in sites:
         if not is_evaluated_once(site) or not _runs_once_per_session(site):
             return site, "this may run several times in one"
     for one, other in combinations(sites, 2):
-        same_code = module_of(one) is module_of(other) and function_of(one) is function_of(other)
-        if same_code and _session_of(one) == _session_of(other) and not are_exclusive(one, other):
+        if _may_start_one_session(one, other):
             return other, "this starts the runners of one session again"
     return None
+
+
+def _starts_every_runner(call: ast.Call) -> bool:
+    return any("QUEUE_RUNNERS" in code(loop.iter) for loop in loops_around(call) if isinstance(loop, ast.For))
+
+
+def _may_start_one_session(one: ast.Call, other: ast.Call) -> bool:
+    if module_of(one) is module_of(other) and function_of(one) is function_of(other):
+        return _session_of(one) == _session_of(other) and not are_exclusive(one, other)
+    made = [{origin for node in _session_of(site) for origin in origins(node)} for site in (one, other)]
+    if not made[0] & made[1] and (made[0] and made[1]):
+        return False
+    meetings = [
+        (first, second)
+        for first in sole_call_chain(one) or ()
+        for second in sole_call_chain(other) or ()
+        if module_of(first) is module_of(second) and function_of(first) is function_of(second)
+    ]
+    return any(not are_exclusive(*meeting) for meeting in meetings[:1])
 
 
 def _session_of(site: ast.Call) -> list[ast.AST]:
@@ -102,7 +128,8 @@ def iterator_lines(job: Job, dataset: str, at: ast.stmt, wish: str = "iterator")
     sites, register = _start_sites(at), tf.v1("add_to_collection")
     if _is_managed(at):
         lines.append(f"{register}({tf.v1('GraphKeys.TABLE_INITIALIZERS')}, {name}.initializer)")
-    if all(
+    has_one_graph = len(sites) < 2 or not calls_to(module_of(at), "tf.Graph", "tf.reset_default_graph")
+    if has_one_graph and all(
         module_of(site) is module_of(at) and function_of(site) is function_of(at) and always_precedes(at, site)
         for site in sites
     ):
@@ -110,7 +137,9 @@ def iterator_lines(job: Job, dataset: str, at: ast.stmt, wish: str = "iterator")
             _run_at(job, site, f"{name}.initializer")
         return lines, name
     for site in sites:
-        collected = f"{job.draft.tf(site).v1('get_collection')}({quoted(COLLECTION, site)})"
+        given = argument(site, 0, "sess")
+        getter = f"{job.draft.line(given)}.graph.get_collection" if given else job.draft.tf(site).v1("get_collection")
+        collected = f"{getter}({quoted(COLLECTION, site)})"
         if site not in job.prepared_sites and not _is_prepared(site):
             job.prepared_sites.add(site)
             _run_at(job, site, collected)

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 
 from tfmigrate.analysis.arguments import named_arguments
 from tfmigrate.analysis.flow import assigned_value, may_be_unbound, reaching, reads_of
-from tfmigrate.analysis.names import called
+from tfmigrate.analysis.imports import related_modules
+from tfmigrate.analysis.names import called, calls_to
 from tfmigrate.analysis.paths import are_exclusive
 from tfmigrate.analysis.project import code, module_of
 from tfmigrate.analysis.structure import structure
@@ -19,12 +20,14 @@ from tfmigrate.editing.fix import Span
 from tfmigrate.editing.layout import reindent
 from tfmigrate.editing.statements import Blocked, formatted, lines_of
 from tfmigrate.editing.style import indent_of, indent_unit
-from tfmigrate.tfapi.effects import Effect
+from tfmigrate.tfapi.effects import GRAPH_SEEDS, Effect
 from tfmigrate.tfapi.queues import BATCHERS
 from tfmigrate.transforms.queue_pipeline.calls import constant_values
+from tfmigrate.transforms.queue_pipeline.captures import may_have_seed
 from tfmigrate.transforms.queue_pipeline.iterators import iterator_lines
 from tfmigrate.transforms.queue_pipeline.job import Job, chained
 from tfmigrate.transforms.queue_pipeline.readers import is_valid_at
+from tfmigrate.transforms.queue_pipeline.sharing import runs_once
 from tfmigrate.transforms.queue_pipeline.stream import Place, Stream
 from tfmigrate.transforms.queue_pipeline.stretch import Stretch
 from tfmigrate.transforms.queue_pipeline.trace import Use, step
@@ -117,8 +120,23 @@ def _define(job: Job, stream: Stream, stretch: Stretch, returned: str, unset: Se
     )
     if conduct.with_effect(Effect.DRAWS):
         draft.note("Random ops in the per-example code draw other numbers than before.")
+        _note_twin_draws(job, stretch)
     stream.pending, stream.bystanders, stream.source = [], [], "examples"
     return name
+
+
+def _note_twin_draws(job: Job, stretch: Stretch) -> None:
+    """Under a graph seed, an op's own seed is its number in its function, so like functions draw alike."""
+    at = stretch.place.statement
+    if all(map(may_have_seed, stretch.conduct.with_effect(Effect.DRAWS))):
+        return
+    if not any(calls_to(module, *GRAPH_SEEDS) for module in related_modules(module_of(at))):
+        return
+    has_twin = any(module_of(other) is not module_of(at) or not are_exclusive(other, at) for other in job.drawing)
+    job.drawing.append(at)
+    if has_twin or not runs_once(at):
+        note = "Under the graph seed, map functions that are built alike draw the same numbers as each other."
+        job.draft.note(f"{note} This assumes that they need not be independent.", safe=False)
 
 
 def _with_lines_above(statement: ast.stmt) -> Span:

@@ -3,20 +3,89 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Collection
 from dataclasses import replace
 
 from tfmigrate.analysis.arguments import argument
+from tfmigrate.analysis.destinations import final_mentions
 from tfmigrate.analysis.flow import assigned_value, reaching, reads_of, sole_value
 from tfmigrate.analysis.names import called
+from tfmigrate.analysis.paths import is_on_every_path
+from tfmigrate.analysis.scopes import is_builtin
 from tfmigrate.analysis.structure import structure
-from tfmigrate.analysis.tree import find, position
+from tfmigrate.analysis.tree import (
+    ancestors,
+    dotted,
+    find,
+    function_of,
+    is_within,
+    loops_around,
+    parent,
+    position,
+    returned_values,
+    walk,
+)
+from tfmigrate.analysis.values import callees
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.transforms.queue_pipeline.captures import Trait, traits
 from tfmigrate.transforms.queue_pipeline.entries import local_nodes, plain_target, whole_value_stream
 from tfmigrate.transforms.queue_pipeline.job import Job
 from tfmigrate.transforms.queue_pipeline.mapping import Result, apply_steps, map_to
 from tfmigrate.transforms.queue_pipeline.stream import Place, Stream
-from tfmigrate.transforms.queue_pipeline.trace import home_of
+from tfmigrate.transforms.queue_pipeline.trace import home_of, receiving_parameters
+
+
+def is_always_used(statement: ast.stmt, nodes: Collection[ast.AST]) -> bool:
+    """Whether no Python choice can leave all these examples out of what the statement computes."""
+    return is_on_every_path(statement, [n for n in nodes if is_within(n, statement) and not _may_be_dropped(n, 0)])
+
+
+def _may_be_dropped(node: ast.AST, depth: int) -> bool:
+    below, is_wrapped = node, False
+    for above in ancestors(node):
+        if isinstance(above, ast.BoolOp) or (isinstance(above, ast.IfExp) and not _is_on_both_sides(node, above)):
+            return True
+        if is_wrapped and _picks_by_variable(below):
+            return True
+        if isinstance(above, ast.Assign):
+            reads = [read for target in above.targets for read in reads_of(target)]
+            return is_wrapped and any(_picks_by_variable(mention) for read in reads for mention in final_mentions(read))
+        if isinstance(above, ast.stmt):
+            break
+        if isinstance(above, ast.Call) and below is not above.func:
+            value = below.value if isinstance(below, ast.keyword) else below
+            given = [p for f in callees(above) for p in receiving_parameters(above, f, value)]
+            if any(_may_be_ignored(parameter, is_wrapped, depth + 1) for parameter in given):
+                return True
+        is_container = isinstance(above, ast.List | ast.Tuple | ast.Dict) or (
+            isinstance(above, ast.Call) and is_builtin(above.func, "dict")
+        )
+        below, is_wrapped = above, is_container or (is_wrapped and isinstance(above, ast.keyword))
+    return False
+
+
+def _is_on_both_sides(node: ast.AST, choice: ast.IfExp) -> bool:
+    return all(dotted(node) in map(dotted, find(side, ast.Name)) for side in (choice.body, choice.orelse))
+
+
+def _picks_by_variable(container: ast.AST) -> bool:
+    use = parent(container)
+    if isinstance(use, ast.Subscript) and use.value is container:
+        return not isinstance(use.slice, ast.Constant | ast.Slice) and not loops_around(use)
+    return isinstance(use, ast.Attribute) and use.attr == "get"
+
+
+def _may_be_ignored(parameter: ast.arg, is_wrapped: bool, depth: int) -> bool:
+    function, reads = function_of(parameter), reads_of(parameter)
+    assert function is not None
+    if depth > 4 or (is_wrapped and any(map(_picks_by_variable, reads))):
+        return True
+    sure = [read for read in reads if not _may_be_dropped(read, depth)]
+    if isinstance(function, ast.Lambda):
+        return not sure
+    carriers = local_nodes(list(sure))
+    is_returned = all(carriers.intersection(walk(value)) for value in returned_values(function))
+    return not is_returned or not any(is_on_every_path(statement, sure) for statement in function.body)
 
 
 def zip_streams(job: Job, streams: list[Stream], statement: ast.stmt) -> Stream:

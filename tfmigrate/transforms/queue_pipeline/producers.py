@@ -13,12 +13,12 @@ from tfmigrate.analysis.names import called, qualified
 from tfmigrate.analysis.project import code
 from tfmigrate.analysis.scopes import is_builtin
 from tfmigrate.analysis.structure import literal_items, structure
-from tfmigrate.analysis.tree import dotted, last_name, parent, walk
+from tfmigrate.analysis.tree import children, dotted, last_name, parent, walk
 from tfmigrate.analysis.values import origins
-from tfmigrate.editing.statements import Blocked
-from tfmigrate.editing.style import indent_unit
+from tfmigrate.editing.statements import Blocked, builtin
+from tfmigrate.editing.style import indent_unit, is_hidden
 from tfmigrate.tfapi.queues import LIMIT_EPOCHS, MATCH_FILENAMES, RANGE_PRODUCER, SLICE_PRODUCER, SLIM_PROVIDER
-from tfmigrate.transforms.queue_pipeline.calls import QueueCall, constant_values, queue_call
+from tfmigrate.transforms.queue_pipeline.calls import QueueCall, is_none, queue_call
 from tfmigrate.transforms.queue_pipeline.captures import Trait, conduct_of, traits
 from tfmigrate.transforms.queue_pipeline.iterators import require_initializable
 from tfmigrate.transforms.queue_pipeline.job import Job, chained
@@ -70,8 +70,20 @@ def integer(job: Job, node: ast.expr) -> str:
     if structure(node).kind == "tensor":
         tf = job.draft.tf(node)
         return f"{tf.common('cast')}({text}, {tf.common('int64')})"
-    is_float = any(isinstance(getattr(origin, "value", None), float) for origin in origins(node))
-    return f"int({text})" if is_float and None not in (constant_values(node) or ()) else text
+    if _may_be_float(node) and not any(map(is_none, origins(node))):
+        return f"{builtin('int', node)}({text})"
+    return text
+
+
+def _may_be_float(node: ast.AST, depth: int = 0) -> bool:
+    for origin in origins(node) if depth < 6 else ():
+        if isinstance(getattr(origin, "value", None), float) or called(origin) in ("numpy.ceil", "numpy.floor"):
+            return True
+        if isinstance(origin, ast.BinOp) and (
+            isinstance(origin.op, ast.Div) or any(_may_be_float(side, depth + 1) for side in children(origin))
+        ):
+            return True
+    return False
 
 
 def _source(job: Job, producer: QueueCall, sized: bool, bare: bool) -> _Source:
@@ -107,7 +119,8 @@ def _source(job: Job, producer: QueueCall, sized: bool, bare: bool) -> _Source:
     if not structure(given).is_sequence and structure(given).kind != "unknown":
         raise Blocked("bad-arguments", given, "slice_input_producer takes a list of tensors. Put this in a list.")
     name = draft.name(given, "columns")
-    setup = [f"{name} = tuple(map({tf.common('convert_to_tensor')}, {draft.line(given)}))"]
+    converted = f"{builtin('map', given)}({tf.common('convert_to_tensor')}, {draft.line(given)})"
+    setup = [f"{name} = {builtin('tuple', given)}({converted})"]
     return _Source(f"{slices}({name}{'[0]' * bare})", _rows(job, given, f"{name}[0]"), setup)
 
 
@@ -123,7 +136,7 @@ def _column(job: Job, node: ast.expr, sized: bool, wish: str, is_files: bool) ->
     if isinstance(node, ast.List | ast.Tuple) and (items := literal_items(node)):
         listed = text if isinstance(node, ast.List) else f"[{', '.join(map(draft.line, items))}]"
         return _Source(listed, str(len(items)) if len(items) > 1 else None)
-    has_length = bool(kinds) and kinds <= {"list", "array"}
+    has_length = bool(kinds) and kinds <= {"list", "array"} and not is_hidden("len", node)
     if not has_length and kinds != {"tensor"}:
         text = f"{tf.common('convert_to_tensor')}({text})"
     setup = []

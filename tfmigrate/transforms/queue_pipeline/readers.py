@@ -19,9 +19,10 @@ from tfmigrate.editing.statements import Blocked
 from tfmigrate.editing.style import indent_unit, quoted
 from tfmigrate.tfapi.queues import READERS, SLIM_PROVIDER
 from tfmigrate.transforms.queue_pipeline.calls import QueueCall, constant_values, queue_call
-from tfmigrate.transforms.queue_pipeline.handles import SHARED, require_private, runs_once
+from tfmigrate.transforms.queue_pipeline.handles import require_private
 from tfmigrate.transforms.queue_pipeline.job import MACHINERY, Job
 from tfmigrate.transforms.queue_pipeline.producers import integer
+from tfmigrate.transforms.queue_pipeline.sharing import SHARED, runs_once
 
 INTERLEAVE = "tfmigrate_readers"
 """The keyword by which a lowered join tells a read how many readers shared the files."""

@@ -71,7 +71,10 @@ class Stream:
         self.given = self.given or list(self.variables)
 
     def branch(self) -> Stream:
-        return replace(self, variables=list(self.variables), prelude=list(self.prelude), pending=[], bystanders=[])
+        bystanders = list(self.bystanders) if self.deferred else []
+        return replace(
+            self, variables=list(self.variables), prelude=list(self.prelude), pending=[], bystanders=bystanders
+        )
 
     def reads_from(self, place: Place) -> list[ast.Name]:
         """The reads at or after `place` that get one of the variables as it is there."""

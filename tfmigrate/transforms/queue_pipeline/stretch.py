@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from tfmigrate.analysis.flow import binding_at, reaching, reads_of
 from tfmigrate.analysis.names import called
 from tfmigrate.analysis.paths import always_precedes, end_of
-from tfmigrate.analysis.project import code
-from tfmigrate.analysis.scopes import all_bindings, owner, scope, scope_around
+from tfmigrate.analysis.project import code, module_of
+from tfmigrate.analysis.scopes import all_bindings, owner, scope_around
 from tfmigrate.analysis.tree import Function, ancestors, dotted, find, last_name, parent, position, statement_of, walk
-from tfmigrate.analysis.values import callees, is_self, origins
+from tfmigrate.analysis.values import callees, is_self, origins, stores
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.tfapi.effects import Effect, function_effects
 from tfmigrate.transforms.queue_pipeline.captures import (
@@ -28,6 +28,7 @@ from tfmigrate.transforms.queue_pipeline.captures import (
 from tfmigrate.transforms.queue_pipeline.handles import require_private
 from tfmigrate.transforms.queue_pipeline.iterators import require_initializable
 from tfmigrate.transforms.queue_pipeline.job import Job, Retry
+from tfmigrate.transforms.queue_pipeline.ordering import changed_by, reassigned, require_independent
 from tfmigrate.transforms.queue_pipeline.stream import Place, Stream
 
 _PURE_MODULES = ("tf.", "math.", "os.path.")
@@ -66,6 +67,7 @@ class Stretch:
         self.conduct: Conduct = conduct_of([*stream.deferred, *self.statements, *results])
         self._check_bindings()
         self._check_order()
+        self._check_stayers()
         self._check_conduct()
         self._check_captures()
 
@@ -79,7 +81,7 @@ class Stretch:
         last = self.statements[-1]
         later = [statement for statement in self.stream.bystanders if position(statement) > position(last)]
         needed = {dotted(node) for result in self.results for node in walk(result)} - {None}
-        return limit if any(needed & _changed_by(statement) for statement in later) else Place(last, after=True)
+        return limit if any(needed & changed_by(statement) for statement in later) else Place(last, after=True)
 
     def _own_bindings(self, statement: ast.stmt) -> list[ast.AST]:
         return [node for node in walk(statement) if binding_at(node) and scope_around(node) is self.home]
@@ -143,7 +145,7 @@ class Stretch:
     def _pull_in_definition(self) -> bool:
         """Move in a statement from above that makes a random tensor, or starts a variable that changes inside."""
         inside = self._inside(self.statements)
-        rebound = {name for statement in self.statements for name in _changed_by(statement)}
+        rebound = {name for statement in self.statements for name in changed_by(statement)}
         for read, source in self._outer_reads(inside):
             if isinstance(source, ast.arg | ast.alias) or scope_around(source) is not self.home:
                 continue
@@ -204,7 +206,6 @@ class Stretch:
         """The statements that stay now run before those that move."""
         if not self.statements:
             return
-        start = position(self.statements[0])
         for read, _ in self._outer_reads(self.inside):
             if owner(read.id, read) is self.home:
                 for binding in all_bindings(read.id, read):
@@ -212,24 +213,14 @@ class Stretch:
                         binding.node not in self.inside
                         and position(read) < position(binding.node) < self.place.position
                     ):
-                        raise Blocked("tangled-code", binding.node, _reassigned(read.id))
+                        raise Blocked("tangled-code", binding.node, reassigned(read.id))
+
+    def _check_stayers(self) -> None:
         for stayer in self.stream.bystanders:
-            if stayer not in self.inside and start < position(stayer) < self.place.position:
-                earlier = [node for s in self.statements if position(s) < position(stayer) for node in walk(s)]
-                if names := _changed_by(stayer) & {dotted(node) for node in earlier if node not in self.stream.nodes}:
-                    raise Blocked("tangled-code", stayer, _reassigned(min(map(str, names))))
-                before, after = conduct_of(earlier), conduct_of([stayer])
-                if _changed_by_calls(after) & {last_name(node) for node in before.nodes} or (
-                    before.draws_in_python and after.draws_in_python
-                ):
-                    why = (
-                        "This changes state that the per-example code above it uses, and would now run first. Move it."
-                    )
-                    raise Blocked("tangled-code", stayer, why)
-                if before.prints and after.prints:
-                    raise Blocked(
-                        "tangled-code", stayer, "This would print before the per-example code above it. Move it up."
-                    )
+            if stayer not in self.inside and position(stayer) < self.place.position:
+                earlier = [statement for statement in self.statements if position(statement) < position(stayer)]
+                if earlier or self.stream.deferred:
+                    require_independent([*self.stream.deferred, *earlier], stayer, self.stream.nodes)
 
     def _check_conduct(self) -> None:
         draft, conduct = self.job.draft, self.conduct
@@ -269,6 +260,10 @@ class Stretch:
     def _check_captures(self) -> None:
         """A dataset evaluates an outside tensor once, where the queue evaluated it for each example."""
         captured: list[tuple[ast.AST, ast.AST]] = list(self._outer_reads(self.inside))
+        names = (node for node in self.inside if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load))
+        captured += [
+            (name, store) for name in names for store in stores(name) if module_of(store) is not module_of(name)
+        ]
         captured = [(read, source) for read, source in captured if not _is_object_of_attribute(read)]
         attributes = [
             node for node in self.inside if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load)
@@ -309,36 +304,7 @@ class Stretch:
             if owner(read.id, read) is self.home and read.id not in self.carried_in:
                 for binding in all_bindings(read.id, read):
                     if binding.node not in self.inside and position(binding.node) > end_of(read):
-                        raise Blocked("tangled-code", binding.node, _reassigned(read.id))
-
-
-def _reassigned(name: str) -> str:
-    return f"`{name}` changes here, after per-example code that must move below it has read it. Use a new name."
-
-
-def _changed_by(statement: ast.stmt) -> set[str | None]:
-    """The dotted names that a statement assigns or changes in place."""
-    changed: set[str | None] = set()
-    for node in walk(statement, into_functions=False):
-        if isinstance(node, ast.Name | ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
-            changed.add(dotted(node.value if isinstance(node, ast.Subscript) else node))
-        elif (
-            isinstance(node, ast.Expr)
-            and isinstance(node.value, ast.Call)
-            and isinstance(node.value.func, ast.Attribute)
-        ) and not called(node.value):
-            changed.add(dotted(node.value.func.value))
-    return changed - {None}
-
-
-def _changed_by_calls(conduct: Conduct) -> set[str]:
-    """The attributes and outer variables that the called project functions change."""
-    changed = set()
-    for function in conduct.functions:
-        own = {name for name in scope(function).bindings if scope(function).owns(name)}
-        names = (name for statement in find(function, ast.stmt) for name in _changed_by(statement))
-        changed |= {name.rpartition(".")[2] for name in names if name and name not in own}
-    return changed
+                        raise Blocked("tangled-code", binding.node, reassigned(read.id))
 
 
 def _is_unused(call: ast.Call) -> bool:

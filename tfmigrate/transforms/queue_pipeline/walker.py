@@ -9,7 +9,7 @@ from itertools import combinations
 
 from tfmigrate.analysis.flow import falls_through
 from tfmigrate.analysis.names import called
-from tfmigrate.analysis.paths import are_exclusive, if_chain, is_evaluated_once, is_on_every_path
+from tfmigrate.analysis.paths import are_exclusive, if_chain, is_evaluated_once
 from tfmigrate.analysis.scopes import ScopeNode
 from tfmigrate.analysis.tree import (
     Function,
@@ -29,11 +29,11 @@ from tfmigrate.transforms.queue_pipeline.batchers import Batching, example_argum
 from tfmigrate.transforms.queue_pipeline.calls import queue_call
 from tfmigrate.transforms.queue_pipeline.captures import conduct_of
 from tfmigrate.transforms.queue_pipeline.entries import NESTED, dataset_name, open_stream
-from tfmigrate.transforms.queue_pipeline.handles import SHARED
 from tfmigrate.transforms.queue_pipeline.interfaces import TEE_NOTE, Interfaces
 from tfmigrate.transforms.queue_pipeline.job import Job
 from tfmigrate.transforms.queue_pipeline.mapping import fetch_lines, settle
-from tfmigrate.transforms.queue_pipeline.merging import switch_streams, zip_streams
+from tfmigrate.transforms.queue_pipeline.merging import is_always_used, switch_streams, zip_streams
+from tfmigrate.transforms.queue_pipeline.sharing import SHARED
 from tfmigrate.transforms.queue_pipeline.stream import Place, Stream
 from tfmigrate.transforms.queue_pipeline.stretch import is_transparent
 from tfmigrate.transforms.queue_pipeline.trace import Step, Use, home_of, reachable, statement_in, step
@@ -164,8 +164,8 @@ class Walker:
         if len(streams) == 1:
             return streams[0]
         for stream in streams:
-            if not is_on_every_path(statement, stream.nodes & self.trace.feeding):
-                why = "Only some branches combine these inputs, and zipped datasets always advance together."
+            if not is_always_used(statement, stream.nodes & self.trace.feeding):
+                why = "Only some paths use each of these inputs, and zipped datasets always advance together."
                 raise Blocked("tangled-code", statement, f"{why} Batch in each branch.")
         return zip_streams(self.job, streams, statement)
 

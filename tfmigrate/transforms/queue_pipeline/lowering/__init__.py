@@ -12,11 +12,12 @@ from tfmigrate.transforms.queue_pipeline.lowering.expressions import (
     name_nested_exits,
     spell_out_choice,
 )
-from tfmigrate.transforms.queue_pipeline.lowering.hand_built import replace_hand_built_queue
+from tfmigrate.transforms.queue_pipeline.lowering.hand_built import replace_hand_built_queue, replace_prefilled_queue
 from tfmigrate.transforms.queue_pipeline.lowering.joins import collapse_join
 from tfmigrate.transforms.queue_pipeline.trace import Trace
 
 _LOWERINGS = (
+    replace_prefilled_queue,
     spell_out_choice,
     collapse_join,
     replace_hand_built_queue,

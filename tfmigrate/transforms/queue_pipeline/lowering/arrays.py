@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import ast
 
+from tfmigrate.analysis.arguments import argument
 from tfmigrate.analysis.flow import assigned_value, reaching
+from tfmigrate.analysis.mutation import is_changed_here
 from tfmigrate.analysis.names import called
+from tfmigrate.analysis.paths import end_of
 from tfmigrate.analysis.project import module_of
-from tfmigrate.analysis.scopes import all_bindings
+from tfmigrate.analysis.scopes import all_bindings, scope_around
 from tfmigrate.analysis.structure import literal_items, structure
-from tfmigrate.analysis.tree import dotted, function_of, parent, position, statement_of
+from tfmigrate.analysis.tree import dotted, function_of, parent, position, statement_of, walk
 from tfmigrate.editing.draft import Draft
+from tfmigrate.editing.style import is_hidden
 from tfmigrate.tfapi.queues import SLICE_PRODUCER
 from tfmigrate.transforms.queue_pipeline.calls import QueueCall, queue_call
 from tfmigrate.transforms.queue_pipeline.captures import Trait, traits
@@ -40,7 +44,7 @@ def gather_after_batching(trace: Trace, draft: Draft) -> bool:
 def _index_lines(producer: QueueCall, columns: list[ast.expr], draft: Draft) -> tuple[list[str], list[str], str]:
     """Lines that name the arrays and draw an index, the arrays' names, and the index's."""
     tf, lines, names = draft.tf(producer.node), [], []
-    has_length = structure(columns[0]).kind in ("array", "list", "tuple")
+    has_length = structure(columns[0]).kind in ("array", "list", "tuple") and not is_hidden("len", producer.node)
     for column in columns:
         is_ready = structure(column).kind == "tensor" or has_length or column is not columns[0]
         if is_ready and isinstance(column, ast.Name):
@@ -63,13 +67,17 @@ def _index_lines(producer: QueueCall, columns: list[ast.expr], draft: Draft) -> 
 _CONVERT = "convert_to_tensor"
 
 
-def _gathered(names: list[str], index: str, at: ast.AST, draft: Draft) -> list[str]:
-    return [f"{draft.tf(at).common('gather')}({name}, {index})" for name in names]
+def _gathered(column: ast.expr, name: str, index: str, draft: Draft) -> str:
+    """No gradient passed through the queue."""
+    tf, variable = draft.tf(column), traits(column).get(Trait.VARIABLE)
+    rows = f"{tf.common('gather')}({name}, {index})"
+    is_fixed = variable is None or getattr(argument(variable, None, "trainable"), "value", True) is False
+    return rows if is_fixed else f"{tf.common('stop_gradient')}({rows})"
 
 
 def _gather_single(producer: QueueCall, columns: list[ast.expr], target: ast.expr, draft: Draft) -> None:
     lines, names, index = _index_lines(producer, columns, draft)
-    parts = ", ".join(_gathered(names, index, target, draft))
+    parts = ", ".join(_gathered(column, name, index, draft) for column, name in zip(columns, names, strict=True))
     is_unpacked = isinstance(target, ast.Tuple | ast.List) and len(names) > 1
     draft.rewrite(statement_of(target), [*lines, f"{draft.line(target)} = {parts if is_unpacked else f'[{parts}]'}"])
 
@@ -103,7 +111,7 @@ def _gather_batches(producer: QueueCall, columns: list[ast.expr], target: ast.ex
         ):
             return False
         batcher = queue_call(call)
-        if {"enqueue_many", "shapes", "dynamic_pad"} & set(batcher.arguments):
+        if {"enqueue_many", "shapes", "dynamic_pad", "name"} & set(batcher.arguments):
             return False
         is_whole = isinstance(batcher.first, ast.Name) and [b.node for b in reaching(batcher.first)] == [target]
         found = (
@@ -124,6 +132,8 @@ def _gather_batches(producer: QueueCall, columns: list[ast.expr], target: ast.ex
                 *map(statement_of, plans),
             ]:
                 return False
+    if any(_may_change_before(column, last) for column in columns):
+        return False
     lines, names, index = _index_lines(producer, columns, draft)
     draft.rewrite(statement_of(target), lines)
     for alias in aliases:
@@ -132,8 +142,17 @@ def _gather_batches(producer: QueueCall, columns: list[ast.expr], target: ast.ex
     for call, chosen in plans.items():
         draft.substitute(queue_call(call).first, f"[{index}]")
         line = f"{indices} = {draft.line(call)}"
-        parts = _gathered([names[number] for number in chosen], indices, call, draft)
+        parts = [_gathered(columns[number], names[number], indices, draft) for number in chosen]
         is_unpacked = isinstance(plain_target(call), ast.Tuple)
         draft.substitute(call, ", ".join(parts) if len(parts) == 1 or is_unpacked else f"[{', '.join(parts)}]")
         draft.restate(statement_of(call), [line])
     return True
+
+
+def _may_change_before(column: ast.expr, end: tuple[int, int]) -> bool:
+    """The producer took a copy of an array, and `gather` takes its own later."""
+    if structure(column).kind == "tensor":
+        return False
+    arrays = {dotted(node) for node in walk(column)} - {None}
+    between = (node for node in walk(scope_around(column).node) if end_of(column) < position(node) < end)
+    return any(isinstance(node, ast.expr) and dotted(node) in arrays and is_changed_here(node) for node in between)

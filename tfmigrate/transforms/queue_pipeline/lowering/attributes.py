@@ -120,31 +120,16 @@ def localise_attributes(trace: Trace, draft: Draft) -> bool:
     for function in dict.fromkeys(map(function_of, stored)):
         targets = [target for target in stored if function_of(target) is function]
         own = [use for use in _on_same_object(targets[0]) if use.attr in {target.attr for target in targets}]
-        statements = list(dict.fromkeys(map(statement_of, targets)))
-        is_whole = len(statements) == 1 and len(leaves(statements[0].targets[0])) == len(targets)  # type: ignore[attr-defined]
         elsewhere = {target.attr: [read for read in attribute_reads(target) if read not in own] for target in targets}
         batched = [name for name, reads in elsewhere.items() if trace.feeding.intersection(reads)]
-        if is_whole and all(isinstance(use.ctx, ast.Store) for use in own):
-            continue
         local = [
             name
             for name in elsewhere
             if any(u.attr == name and isinstance(u.ctx, ast.Load) and u in trace.feeding for u in own)
         ]
-        names = list(
-            dict.fromkeys(
-                [
-                    *local,
-                    *batched,
-                    *(
-                        t.attr
-                        for t in targets
-                        if statement_of(t) in {statement_of(o) for o in targets if o.attr in [*local, *batched]}
-                    ),
-                ]
-            )
-        )
-        if not names:
+        wanted = {statement_of(target) for target in targets if target.attr in (*local, *batched)}
+        names = list(dict.fromkeys([*local, *batched, *(t.attr for t in targets if statement_of(t) in wanted)]))
+        if not names or _is_one_store([use for use in own if use.attr in names]):
             continue
         mentions = [
             use for use in own if use.attr in names and not (isinstance(use.ctx, ast.Store) and holds_none(use))
@@ -173,6 +158,13 @@ def localise_attributes(trace: Trace, draft: Draft) -> bool:
             draft.add(_after_shape_hints(last, mentions), [line], after=True)
         return True
     return False
+
+
+def _is_one_store(uses: list[ast.Attribute]) -> bool:
+    """Whether one statement sets these attributes and nothing else, and its function does not read them."""
+    uses = [use for use in uses if not (isinstance(use.ctx, ast.Store) and holds_none(use))]
+    targets = getattr(statement_of(uses[0]), "targets", None)
+    return targets is not None and set(leaves(targets[0])) == set(uses)
 
 
 def _is_always_set(setters: list[ast.stmt], read: ast.AST) -> bool:

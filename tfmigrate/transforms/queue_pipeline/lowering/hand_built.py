@@ -10,10 +10,12 @@ from tfmigrate.analysis.flow import reads_of, sole_value
 from tfmigrate.analysis.names import called, qualified
 from tfmigrate.analysis.paths import always_precedes, repeats_without
 from tfmigrate.analysis.structure import literal_items, structure
-from tfmigrate.analysis.tree import call_of, find, function_of, is_within, last_name, parent, statement_of
+from tfmigrate.analysis.tree import block_of, call_of, find, function_of, is_within, last_name, parent, statement_of
+from tfmigrate.analysis.values import origins
 from tfmigrate.editing.draft import Draft
 from tfmigrate.tfapi.queues import QUEUES
 from tfmigrate.transforms.queue_pipeline.calls import queue_call
+from tfmigrate.transforms.queue_pipeline.captures import builds_tensors
 from tfmigrate.transforms.queue_pipeline.entries import plain_target
 from tfmigrate.transforms.queue_pipeline.job import MACHINERY
 from tfmigrate.transforms.queue_pipeline.readers import is_valid_at
@@ -55,6 +57,42 @@ def replace_hand_built_queue(trace: Trace, draft: Draft) -> bool:
     return False
 
 
+def replace_prefilled_queue(trace: Trace, draft: Draft) -> bool:
+    """Another caller of a reading helper fills a queue of its own and closes it, which is one epoch of a producer."""
+    holders = (holder for handle in trace.handles for holder in handle.holders if isinstance(holder, ast.arg))
+    queues = [made for holder in holders for made in origins(holder) if called(made) == "tf.FIFOQueue"]
+    return any(_write_as_producer(queue, draft) for queue in queues if isinstance(queue, ast.Call))
+
+
+def _write_as_producer(queue: ast.Call, draft: Draft) -> bool:
+    uses, statement = uses_of(queue), statement_of(queue)
+    puts, closes = uses.methods.get("enqueue", []), uses.methods.get("close", [])
+    steps = [*puts, *closes]
+    following = block_of(statement)[block_of(statement).index(statement) + 1 :][: len(steps)]
+    if uses.runners or len(uses.methods) != 2 or not puts or len(closes) != 1 or closes[0].args or closes[0].keywords:
+        return False
+    if following != [_run_by(call) for call in steps] or any(len(put.args) != 1 for put in puts):
+        return False
+    dtypes = queue_call(queue).required("dtypes")
+    values = [literal_items(put.args[0]) or put.args for put in puts]
+    if [*map(qualified, literal_items(dtypes) or [dtypes])] != ["tf.string"] or any(len(v) != 1 for v in values):
+        return False
+    names = ", ".join(draft.line(value[0]) for value in values)
+    draft.substitute(queue, f"{draft.tf(queue).v1('train.string_input_producer')}([{names}], 1, shuffle=False)")
+    for step in following:
+        draft.delete(step, MACHINERY)
+    return True
+
+
+def _run_by(op: ast.Call) -> ast.AST | None:
+    """The statement that does nothing but `op.run()` or `sess.run(op)`."""
+    use = parent(op)
+    call = call_of(use) if isinstance(use, ast.Attribute) else use
+    if isinstance(call, ast.Call) and last_name(call.func) == "run" and call.args in ([], [op]) and not call.keywords:
+        return parent(call) if isinstance(parent(call), ast.Expr) else None
+    return None
+
+
 def write_as_batcher(node: ast.Call, draft: Draft) -> bool:
     uses, queue = uses_of(node), queue_call(node)
     puts, takes = uses.named("enqueue"), uses.named("dequeue")
@@ -76,7 +114,9 @@ def write_as_batcher(node: ast.Call, draft: Draft) -> bool:
     items = literal_items(values)
     if items is None and structure(values).kind != "tensor":
         return False
-    listed = [draft.line(item) for item in items or [values]]
+    listed = _as_enqueued(items or [values], queue.required("dtypes"), draft)
+    if listed is None:
+        return False
     if is_single:
         draft.substitute(take, listed[0] if len(listed) == 1 else f"[{', '.join(listed)}]")
     elif size:
@@ -104,6 +144,23 @@ def write_as_batcher(node: ast.Call, draft: Draft) -> bool:
     for statement in {statement_of(node), *plumbing}:
         draft.delete(statement, MACHINERY)
     return True
+
+
+def _as_enqueued(items: list[ast.expr], dtypes: ast.expr, draft: Draft) -> list[str] | None:
+    """The queue gave its own types to whatever was not a tensor yet."""
+    types = literal_items(dtypes) or ([dtypes] if qualified(dtypes) else [])
+    texts = []
+    for index, item in enumerate(items):
+        kind = structure(item).kind
+        if kind == "tensor" or (kind == "unknown" and builds_tensors(item)):
+            texts.append(draft.line(item))
+        elif len(types) == len(items):
+            texts.append(
+                f"{draft.tf(item).common('convert_to_tensor')}({draft.line(item)}, {draft.line(types[index])})"
+            )
+        else:
+            return None
+    return texts
 
 
 def _plumbing(put: ast.Call, runner: ast.Call) -> list[ast.stmt]:

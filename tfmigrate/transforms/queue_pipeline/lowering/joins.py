@@ -117,6 +117,11 @@ def _unroll(trace: Trace, draft: Draft, branches: ast.Name, joins: list[ast.Call
 def _share_files(trace: Trace, draft: Draft, branch: ast.AST, count: ast.expr) -> None:
     """Where each branch had a reader of its own, that many files were open at once."""
     built = set(conduct_of([branch]).nodes)
+    for producer in (producer for producer in trace.producers if producer in built and constant_values(count) != [1]):
+        if "num_epochs" in queue_call(producer).arguments:
+            why = "Each thread's branch has a producer of its own, so each example comes once a thread. Make one above."
+            raise Blocked("join-branches", producer, why)
+        draft.note("Each thread went through the data with a producer of its own, and now there is one.", safe=False)
     for tap in trace.taps:
         if tap in built and is_read(tap):
             values = constant_values(count)
