@@ -17,7 +17,7 @@ from tfmigrate.editing.statements import Blocked, formatted
 from tfmigrate.editing.style import quoted
 from tfmigrate.tfapi.queues import MANAGED_HOSTS, START_RUNNERS
 from tfmigrate.transforms.queue_pipeline.job import Job, Retry
-from tfmigrate.transforms.queue_pipeline.sharing import runs_once, sole_call_chain
+from tfmigrate.transforms.queue_pipeline.sharing import calls_leading_to, runs_once
 
 COLLECTION = "iterator_initializers"
 
@@ -91,11 +91,11 @@ def _may_start_one_session(one: ast.Call, other: ast.Call) -> bool:
         return False
     meetings = [
         (first, second)
-        for first in sole_call_chain(one) or ()
-        for second in sole_call_chain(other) or ()
+        for first in calls_leading_to(one)
+        for second in calls_leading_to(other)
         if module_of(first) is module_of(second) and function_of(first) is function_of(second)
     ]
-    return any(not are_exclusive(*meeting) for meeting in meetings[:1])
+    return any(first is not second and not are_exclusive(first, second) for first, second in meetings)
 
 
 def _session_of(site: ast.Call) -> list[ast.AST]:

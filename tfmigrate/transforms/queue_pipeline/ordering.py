@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 
 from tfmigrate.analysis.mutation import changed_arguments
 from tfmigrate.analysis.names import called
-from tfmigrate.analysis.scopes import owner, scope
+from tfmigrate.analysis.scopes import owner, scope, scopes_under
 from tfmigrate.analysis.tree import dotted, find, last_name, walk
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.transforms.queue_pipeline.captures import Conduct, conduct_of
@@ -56,7 +56,7 @@ def _changed_by_calls(conduct: Conduct) -> set[str | None]:
     calls = (node for node in conduct.nodes if isinstance(node, ast.Call))
     changed = {last_name(argument) for call in calls for argument in changed_arguments(call)}
     for function in conduct.functions:
-        own = {name for name in scope(function).bindings if scope(function).owns(name)}
+        own = {name for inner in scopes_under(scope(function)) for name in inner.bindings if inner.owns(name)}
         names = (name for statement in find(function, ast.stmt) for name in changed_by(statement))
         changed |= {name.rpartition(".")[2] for name in names if name and name not in own}
     return changed - {None}

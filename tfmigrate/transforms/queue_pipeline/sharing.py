@@ -10,6 +10,7 @@ from tfmigrate.analysis.flow import assigned_value
 from tfmigrate.analysis.imports import related_modules
 from tfmigrate.analysis.names import called
 from tfmigrate.analysis.paths import are_exclusive, repeats_without
+from tfmigrate.analysis.programs import loaded_modules
 from tfmigrate.analysis.project import module_of
 from tfmigrate.analysis.tree import Function, call_of, dotted, function_of, last_name, loops_around, parent
 from tfmigrate.analysis.values import callees, callers, is_self, origins, passed_arguments, stores
@@ -22,25 +23,36 @@ SHARED = (
 _MAX_DEPTH = 6
 
 
-def sole_call_chain(node: ast.AST) -> list[ast.AST] | None:
-    """`node` and the calls that lead to it, if it is reached in at most one way and outside any loop."""
-    chain = [node]
-    while len(chain) <= _MAX_DEPTH and not loops_around(chain[-1]):
-        function = function_of(chain[-1])
-        if function is None:
-            return chain
-        known = callers(function)
-        ways = [*known.calls, *known.doubts]
-        if len(ways) > 1 or not all(map(_is_given_to_app_run, known.doubts)):
-            return None
-        if not ways:
-            return chain
-        chain += ways
-    return None
+def runs_once(node: ast.AST, depth: int = 0) -> bool:
+    """Whether each program reaches `node` in at most one way, outside any loop."""
+    function = function_of(node)
+    if loops_around(node) or depth > _MAX_DEPTH:
+        return False
+    if function is None:
+        return True
+    known = callers(function)
+    ways = [*known.calls, *known.doubts]
+    return (
+        all(map(_is_given_to_app_run, known.doubts))
+        and not any(_may_both_run(one, other) for one, other in combinations(ways, 2))
+        and all(runs_once(way, depth + 1) for way in ways)
+    )
 
 
-def runs_once(node: ast.AST) -> bool:
-    return sole_call_chain(node) is not None
+def _may_both_run(one: ast.AST, other: ast.AST) -> bool:
+    homes = {module_of(one), module_of(other)}
+    if len(homes) == 1:
+        return function_of(one) is not function_of(other) or not are_exclusive(one, other)
+    return any(homes.issubset(loaded_modules(script)) for script in related_modules(module_of(one)))
+
+
+def calls_leading_to(node: ast.AST) -> list[ast.AST]:
+    """`node`, and the calls that reach it, nearest first."""
+    found = [node]
+    for current in found:
+        function = function_of(current)
+        found += [call for call in callers(function).calls if call not in found] if function else []
+    return found
 
 
 def _is_given_to_app_run(reference: ast.AST) -> bool:
