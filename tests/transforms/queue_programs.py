@@ -68,7 +68,7 @@ def program(body, ordered=True):
 def assert_same_batches(tensorflow, source, unsafe=False):
     result = migrated(source, *RULES, unsafe=unsafe)
     assert all(finding.applied for finding in result.findings), result.findings
-    for call in ("input_producer", "train.batch", "shuffle_batch", "Reader(", "start_queue_runners"):
+    for call in ("input_producer", "train.batch", "shuffle_batch", ".read(", "reader = ", "start_queue_runners"):
         assert call not in result.code, result.code
     after = tensorflow.run(result.files)
     assert after.ok, result.code[len(HEAD) :].partition("def describe")[0] + after.stderr[-1500:]

@@ -97,6 +97,13 @@ BATCH = "batch = tf.train.batch([x, y], 2)\n"
             TABLE + "tf.train.start_queue_runners(tf_session)\n"
             "for runner in tf.get_collection(tf.GraphKeys.QUEUE_RUNNERS):\n    runner.create_threads(other)",
         ),
+        ("queue-object-used", QUEUE + READ + "sess.run(queue.close())\nsess.run(line)"),
+        ("tensor-escapes", "def build(m):\n    " + SLICE + "    m.x = x\ndef tower(m):\n    tf.train.batch([m.x], 2)"),
+        (
+            "prefetch-queue",
+            "x, y = iterator.get_next()\nshow(x)\nq = tf.contrib.slim.prefetch_queue.prefetch_queue([x, y])\n"
+            "a, b = q.dequeue(), q.dequeue()",
+        ),
         ("queue-object-used", QUEUE + READ + "size = queue.size()"),
         ("reader-object-used", QUEUE + "r = tf.TextLineReader()\n_, line = r.read(queue)\nreset = r.reset()"),
         ("unknown-reader", QUEUE + "_, line = tf.LMDBReader().read(queue)"),

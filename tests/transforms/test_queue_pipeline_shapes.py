@@ -353,6 +353,28 @@ SHAPES = {
         features, label = example()
         result = tf.train.batch([features, label], 2)
         """,
+    "a queue that is named in a scope and closed": f"""
+        queue = {FILES}
+        with tf.name_scope(None, "input", [queue]):
+            result = tf.train.batch([tf.TextLineReader().read(queue)[1]], 2)
+        queue.close(cancel_pending_enqueues=True)
+        """,
+    "a helper chosen into a variable": f"""
+        def lines(queue):
+            return tf.TextLineReader().read(queue)[1]
+        def files(queue):
+            return tf.WholeFileReader().read(queue)[1]
+        def inputs(is_text):
+            read = lines if is_text else files
+            return tf.train.batch([read({FILES})], 2)
+        result = [inputs(True), inputs(False)]
+        """,
+    "a hand-built queue that hands out single rows": f"""
+        row, number = {SLICES}
+        queue = tf.FIFOQueue(5, [tf.float32], [[]])
+        tf.train.add_queue_runner(tf.train.QueueRunner(queue, [queue.enqueue_many([row * 2])]))
+        result = queue.dequeue()
+        """,
     "a hand-built padding queue": f"""
         _, line = tf.TextLineReader().read({FILES})
         codes = tf.decode_raw(line, tf.uint8)
@@ -367,6 +389,49 @@ SHAPES = {
 @pytest.mark.parametrize("shape", SHAPES)
 def test_same_batches(tensorflow, shape):
     assert_same_batches(tensorflow, program(SHAPES[shape]))
+
+
+@pytest.mark.parametrize("is_training", [True, False])
+def test_readers_fill_a_queue_for_threads_that_differ(tensorflow, is_training):
+    body = f"""
+        def new_reader():
+            return tf.TextLineReader()
+        def inputs(is_training, reader_count):
+            files = tf.train.string_input_producer(CSV, num_epochs=2)
+            if is_training:
+                lines = tf.RandomShuffleQueue(9, 2, [tf.string])
+            else:
+                lines = tf.FIFOQueue(9, [tf.string])
+            if reader_count > 1:
+                puts = []
+                for _ in range(reader_count):
+                    reader = new_reader()
+                    _, value = reader.read(files)
+                    puts.append(lines.enqueue([value]))
+                tf.train.add_queue_runner(tf.train.QueueRunner(lines, puts))
+                line = lines.dequeue()
+            else:
+                reader = new_reader()
+                _, line = reader.read(files)
+            examples = []
+            for thread_id in range(4):
+                left, right = tf.decode_csv(tf.reshape(line, []), [[0], [0]])
+                total = left + right if thread_id % 2 else right + left
+                examples.append([total, left])
+            return tf.train.batch_join(examples, 2)
+        result = inputs({is_training}, 2)
+        """
+    assert "switch_case" in assert_same_batches(tensorflow, program(body, ordered=False)).code
+
+
+def test_a_shuffling_queue_of_single_examples(tensorflow):
+    body = """
+        number, = tf.train.slice_input_producer([[1, 2, 3, 4]], 1, shuffle=False)
+        queue = tf.RandomShuffleQueue(4, 2, [tf.int32, tf.int32], [[1], [1]])
+        tf.train.add_queue_runner(tf.train.QueueRunner(queue, [queue.enqueue([tf.stack([number]), [2]])]))
+        result = queue.dequeue()
+        """
+    assert ".shuffle(4)" in assert_same_batches(tensorflow, program(body, ordered=False)).code
 
 
 def test_a_reader_class_with_an_attribute_that_is_not_batched(tensorflow):
@@ -466,6 +531,39 @@ def test_a_prefetch_queue_behind_the_batcher_goes(tf1):
             print([sess.run([numbers, doubles]) for _ in range(3)])
         """
     assert "prefetch_queue" not in assert_same_batches(tf1, source).code
+
+
+def test_each_clone_gets_its_own_batches_of_a_slim_provider(tf1):
+    source = """
+        import tensorflow as tf
+        slim = tf.contrib.slim
+        with tf.io.TFRecordWriter("numbers") as out:
+            for number in range(8):
+                example = tf.train.Example()
+                example.features.feature["n"].int64_list.value.append(number)
+                out.write(example.SerializeToString())
+        def create_clones(count, model, args):
+            return [model(*args) for _ in range(count)]
+        def main():
+            item = slim.tfexample_decoder.Tensor("n")
+            spec = {"n": tf.FixedLenFeature([], tf.int64)}
+            decoder = slim.tfexample_decoder.TFExampleDecoder(spec, {"a": item, "b": item})
+            dataset = slim.dataset.Dataset("numbers", tf.TFRecordReader, decoder, 8, {})
+            provider = slim.dataset_data_provider.DatasetDataProvider(dataset, shuffle=False)
+            [a] = provider.get(["a"])
+            [b] = provider.get(["b"])
+            a, b = tf.train.batch([a, b], 2)
+            b = b * 10
+            batch_queue = slim.prefetch_queue.prefetch_queue([a, b])
+            def clone(batch_queue):
+                a, b = batch_queue.dequeue()
+                return a + b
+            clones = create_clones(2, clone, [batch_queue])
+            with tf.train.MonitoredSession() as sess:
+                print([sorted(batch.tolist() for batch in sess.run(clones)) for _ in range(3)])
+        main()
+        """
+    assert "queue" not in assert_same_batches(tf1, source, unsafe=True).code
 
 
 def test_the_output_survives_the_upgrade_script(tf2, tmp_path):

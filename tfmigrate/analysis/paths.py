@@ -6,7 +6,7 @@ import ast
 from collections.abc import Collection
 
 from tfmigrate.analysis.flow import falls_through
-from tfmigrate.analysis.tree import Function, ancestors, is_within, loops_around, parent, position
+from tfmigrate.analysis.tree import Function, ancestors, block_of, is_within, loops_around, parent, position
 
 
 def end_of(node: ast.AST) -> tuple[int, int]:
@@ -87,3 +87,14 @@ def is_on_every_path(statement: ast.stmt, nodes: Collection[ast.AST]) -> bool:
     if isinstance(statement, ast.With):
         return any(is_on_every_path(inner, nodes) for inner in statement.body)
     return any(is_within(node, statement) for node in nodes)
+
+
+def common_statement(statements: list[ast.stmt], last: bool) -> ast.stmt:
+    """The first or last statement, in the innermost block that holds them all, that is or holds one of them."""
+    edge = (max if last else min)(statements, key=position)
+    for candidate in (edge, *ancestors(edge)):
+        if isinstance(candidate, ast.stmt):
+            block = block_of(candidate)
+            if all(any(is_within(statement, member) for member in block) for statement in statements):
+                return candidate
+    raise AssertionError("statements of one function share a block")

@@ -13,8 +13,9 @@ from tfmigrate.analysis.mutation import is_changed_here
 from tfmigrate.analysis.names import called, qualified
 from tfmigrate.analysis.project import module_of
 from tfmigrate.analysis.scopes import is_builtin
-from tfmigrate.analysis.tree import Function, call_of, last_name, parent, returned_values
+from tfmigrate.analysis.tree import Function, call_of, dotted, last_name, parent, returned_values
 from tfmigrate.analysis.values import origins
+from tfmigrate.tfapi.queues import SLIM_PROVIDER
 
 Kind = Literal["tensor", "sparse", "array", "list", "tuple", "namedtuple", "dict", "python", "unknown"]
 
@@ -126,15 +127,18 @@ def _of_element(sequence: ast.AST, asking: frozenset[ast.AST]) -> Structure:
 def _makes_dense_tensors(call: ast.Call, asking: frozenset[ast.AST]) -> bool:
     if name := called(call):
         return name.startswith("tf.") and name not in _FILE_LISTS
-    if last_name(call.func) == "get" and isinstance(call.func, ast.Attribute):
-        return any("DataProvider" in (called(origin) or "") for origin in origins(call.func.value))
-    return _is_queue_read(call)
+    return is_slim_decoder(call) or _is_queue_read(call)
+
+
+def is_slim_decoder(call: ast.Call) -> bool:
+    return (dotted(call.func) or "").endswith(".decoder.decode") and "DatasetDataProvider" in module_of(call).text
 
 
 def _is_queue_read(call: ast.Call) -> bool:
-    if not isinstance(call.func, ast.Attribute) or call.func.attr not in ("read", "read_up_to", "dequeue"):
+    if not isinstance(call.func, ast.Attribute) or call.func.attr not in ("read", "read_up_to", "dequeue", "get"):
         return False
-    return all((called(origin) or "").startswith("tf.") for origin in origins(call.func.value))
+    makers = [called(origin) or "" for origin in origins(call.func.value)]
+    return all(maker == SLIM_PROVIDER if call.func.attr == "get" else maker.startswith("tf.") for maker in makers)
 
 
 def _of_call(call: ast.Call, asking: frozenset[ast.AST]) -> Structure:
@@ -160,8 +164,10 @@ def _of_call(call: ast.Call, asking: frozenset[ast.AST]) -> Structure:
         return Structure(_BUILTINS[call.func.id])
     if not name and any(called(maker) == "collections.namedtuple" for maker in origins(call.func)):
         return Structure("namedtuple")
+    if is_slim_decoder(call):
+        return Structure("list", structure(call.args[-1], asking).length if call.args else None)
     if _is_queue_read(call):
-        return TENSOR if last_name(call.func) == "dequeue" else Structure("tuple", 2)
+        return TENSOR if last_name(call.func) in ("dequeue", "get") else Structure("tuple", 2)
     if isinstance(call.func, ast.Attribute) and call.func.attr in ("astype", "reshape"):
         return Structure("array")
     return UNKNOWN

@@ -16,7 +16,7 @@ from tfmigrate.analysis.flow import assigned_value, reads_of
 from tfmigrate.analysis.imports import related_files
 from tfmigrate.analysis.names import meanings, qualified
 from tfmigrate.analysis.project import Module, local_fact, module_of, remembered
-from tfmigrate.analysis.scopes import is_builtin, scope
+from tfmigrate.analysis.scopes import is_builtin, owner, scope
 from tfmigrate.analysis.tree import (
     Function,
     ancestors,
@@ -180,13 +180,26 @@ def _settled_callers(function: Function) -> Callers:
 
 def _callers(function: Function) -> Callers:
     result = Callers()
-    for reference in _references(function):
+    references = list(_references(function))
+    for reference in references:
+        if (aliases := _reads_of_alias(reference)) is not None:
+            references += [read for read in aliases if read not in references]
+            continue
         call = call_of(reference) if isinstance(reference, ast.expr) else None
         if call and function in callees(call):
             result.calls.append(call)
         else:
             result.doubts.append(reference)
     return result
+
+
+def _reads_of_alias(reference: ast.AST) -> list[ast.Name] | None:
+    """Where a function is used after `parse = parse_csv`, if that is a local variable."""
+    above = parent(reference) if isinstance(reference, ast.Name | ast.Attribute) else None
+    above = parent(above) if isinstance(above, ast.IfExp) else above
+    target = above.targets[0] if isinstance(above, ast.Assign) and len(above.targets) == 1 else None
+    home = owner(target.id, target) if isinstance(target, ast.Name) else None
+    return reads_of(target) if target and home and isinstance(home.node, Function) else None
 
 
 def dynamic_references(function: Function) -> list[ast.AST]:

@@ -98,6 +98,9 @@ QUEUE_FREE_LIBRARIES = frozenset(
     IPython jieba joblib keras librosa lmdb lxml magic matplotlib moviepy mpl_toolkits networkx nibabel nltk numba numpy
     pandas PIL png progressbar psutil pycocotools pydub pylab Queue rarfile requests scipy seaborn setproctitle
     SimpleITK six skimage sklearn soundfile StringIO tensorboard termcolor tqdm urllib2 xlrd yaml
+    albumentations bs4 captcha colorama dill docopt fire flask horovod imgaug ipdb Levenshtein mpi4py natsort open3d
+    plotly prettytable pydicom pygame shapely spacy tabulate tensorflow_probability tifffile torch trimesh visdom wandb
+    warpctc_tensorflow
     """.split()  # noqa: SIM905
 )
 """Libraries that never add a queue runner to the graph."""

@@ -141,7 +141,11 @@ def _remove(start: ast.Call, draft: Draft) -> bool:
     else:
         draft.delete(statement, _OBSOLETE)
         for read in thread_uses:
-            draft.substitute(read, "[]")
+            join = parent(read)
+            if isinstance(join, ast.Call) and join.args == [read] and not join.keywords:
+                draft.substitute(join, f"{code(join.func)}()")
+            else:
+                draft.substitute(read, "[]")
     return True
 
 

@@ -47,7 +47,7 @@ def _diagnostic(seed: ast.Call, producers: list[ast.Call]) -> Diagnostic:
     if key not in memo:
         memo[key] = _migrate(seed, producers)
     outcome: Fix | Refusal = memo[key]
-    if isinstance(outcome, Refusal):
+    if isinstance(outcome, Refusal) and called(seed) != PREFETCH_QUEUE:
         outcome = replace(outcome, why=f"{outcome.why} {outline(seed)}")
     name = (called(seed) or "").rpartition(".")[2]
     return Diagnostic(span(seed), f"`{name}` is part of a queue-based input pipeline, which tf.data replaces.", outcome)

@@ -7,10 +7,10 @@ import ast
 from tfmigrate.analysis.destinations import final_mentions, is_gone_through_in_order, is_only_taken_apart
 from tfmigrate.analysis.flow import sole_value
 from tfmigrate.analysis.structure import Structure, least_length, literal_items, parts_of, sparse_dtype, structure
-from tfmigrate.analysis.tree import function_of, parent, statement_of
+from tfmigrate.analysis.tree import dotted, function_of, parent, statement_of
 from tfmigrate.editing.statements import Blocked, builtin
 from tfmigrate.tfapi.queues import BUCKETER, EXAMPLE_PARAMETERS
-from tfmigrate.transforms.queue_pipeline.calls import QueueCall, constant_values
+from tfmigrate.transforms.queue_pipeline.calls import UNBATCHED, QueueCall, constant_values
 from tfmigrate.transforms.queue_pipeline.captures import conduct_of, traits
 from tfmigrate.transforms.queue_pipeline.iterators import iterator_lines
 from tfmigrate.transforms.queue_pipeline.job import Job, chained
@@ -204,6 +204,8 @@ class Batching:
         return [f"shuffle({integer(self.job, capacity)}{seeded})"]
 
     def _batching(self) -> list[str]:
+        if dotted(self.batcher.required("batch_size")) == UNBATCHED:
+            return []
         size, smaller = (
             integer(self.job, self.batcher.required("batch_size")),
             self.batcher.flag("allow_smaller_final_batch"),

@@ -11,6 +11,14 @@ from tfmigrate.analysis.values import origins
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.tfapi.queues import BATCHERS, PRODUCERS, QUEUES, READERS
 
+# Lowerings leave these words in the scratch copy, for what the queue API cannot say.
+INTERLEAVE = "tfmigrate_readers"
+"""A read's keyword: how many readers shared the files."""
+SHUFFLE = "tfmigrate_shuffle"
+"""A read's keyword: the size of the queue that mixed its records."""
+UNBATCHED = "tfmigrate_unbatched"
+"""A batcher's batch size: it hands out single examples."""
+
 _SIGNATURES = PRODUCERS | READERS | BATCHERS | QUEUES
 
 
@@ -60,3 +68,7 @@ def constant_values(node: ast.expr) -> list[object] | None:
     found = origins(node)
     constants = [origin for origin in found if isinstance(origin, ast.Constant)]
     return [constant.value for constant in constants] if found and len(constants) == len(found) else None
+
+
+def with_keywords(call: str, keywords: dict[str, str]) -> str:
+    return ", ".join([call[:-1].rstrip(", "), *(f"{name}={value}" for name, value in keywords.items())]) + ")"

@@ -15,6 +15,7 @@ from tfmigrate.analysis.flow import reaching, reads_of
 from tfmigrate.analysis.names import called, meanings, qualified
 from tfmigrate.analysis.project import module_of, remembered
 from tfmigrate.analysis.scopes import is_builtin, owner, parameters
+from tfmigrate.analysis.structure import is_slim_decoder
 from tfmigrate.analysis.tree import Function, children, function_of, is_within, last_name, parent, walk
 from tfmigrate.analysis.values import callees, classes_of, origins, stores
 from tfmigrate.editing.statements import Blocked
@@ -233,6 +234,8 @@ def conduct_of(roots: Iterable[ast.AST]) -> Conduct:
 def _is_opaque(call: ast.Call) -> bool:
     if name := called(call):
         return name.partition(".")[0] not in _PLAIN_LIBRARIES
+    if is_slim_decoder(call):
+        return False
     named = meanings(call.func)
     if named and all(isinstance(meaning, str) and meaning.startswith("tensorflow.") for meaning in named):
         return False

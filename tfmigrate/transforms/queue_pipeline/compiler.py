@@ -5,30 +5,33 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 
+from tfmigrate.analysis.attributes import doubtful_reads
 from tfmigrate.analysis.names import calls_to
 from tfmigrate.analysis.paths import is_evaluated_once, runs_after
-from tfmigrate.analysis.project import module_of
+from tfmigrate.analysis.project import code, module_of
 from tfmigrate.analysis.scopes import ScopeNode
 from tfmigrate.analysis.tree import dotted, function_of, parent, position, statement_of
+from tfmigrate.analysis.values import stores
 from tfmigrate.editing.draft import Draft, Reserved
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.tfapi.queues import BATCHERS
 from tfmigrate.transforms.queue_pipeline.captures import traits
 from tfmigrate.transforms.queue_pipeline.entries import NESTED, fetch_in_place, plain_target
 from tfmigrate.transforms.queue_pipeline.grouping import fed_calls
-from tfmigrate.transforms.queue_pipeline.handles import check_handles, rename_holders
-from tfmigrate.transforms.queue_pipeline.interfaces import Interfaces
+from tfmigrate.transforms.queue_pipeline.handles import check_handles, remove_idle_closes, rename_holders
+from tfmigrate.transforms.queue_pipeline.interfaces import Interfaces, stored_attributes
 from tfmigrate.transforms.queue_pipeline.job import Job, Lessons, Retry
 from tfmigrate.transforms.queue_pipeline.options import settle_dropped_options
 from tfmigrate.transforms.queue_pipeline.producers import producer_lines
 from tfmigrate.transforms.queue_pipeline.summaries import guard_merged_summaries
-from tfmigrate.transforms.queue_pipeline.trace import Trace, home_of
+from tfmigrate.transforms.queue_pipeline.trace import Trace, Use, home_of, reachable, step
 from tfmigrate.transforms.queue_pipeline.walker import Walker
 
 
 def compile_pipeline(trace: Trace, reserved: Reserved) -> Draft:
     check_handles(trace)
     _require_no_del(trace)
+    _require_no_unseen_batcher(trace)
     lessons = Lessons()
     while True:
         job = Job(trace, Draft(module_of(trace.producers[0]).project, reserved), lessons)
@@ -42,6 +45,7 @@ def compile_pipeline(trace: Trace, reserved: Reserved) -> Draft:
 def _write(job: Job) -> None:
     trace = job.trace
     rename_holders(trace, job.draft)
+    remove_idle_closes(trace, job.draft)
     interfaces = Interfaces(job)
     for function in interfaces.receivers:
         interfaces.parameter_name(function)
@@ -61,6 +65,18 @@ def _write(job: Job) -> None:
         Walker(job, interfaces, home, nodes).write()
     guard_merged_summaries(job)
     settle_dropped_options(job)
+
+
+def _require_no_unseen_batcher(trace: Trace) -> None:
+    """Examples on an object of unknown class may be batched where the trace does not reach."""
+    stored = (target for node in trace.nodes for target in stored_attributes(step(node).statement))
+    for target in dict.fromkeys(target for target in stored if not stores(target)):
+        for node in reachable(doubtful_reads(target)):
+            if step(node).use is Use.BATCHES and node not in trace.nodes:
+                why = (
+                    f"This may batch the examples in `{code(target)}`, whose object's class is not known. Pass them in."
+                )
+                raise Blocked("tensor-escapes", node, why)
 
 
 def _require_no_del(trace: Trace) -> None:

@@ -62,8 +62,9 @@ def _needs_keys(tap: ast.Call) -> bool:
 def dataset_name(job: Job, node: ast.expr, is_one_of_several: bool = False) -> str:
     """A name for the dataset that stands for an entry."""
     queue = job.trace.taps.get(node) if isinstance(node, ast.Call) else None
-    if isinstance(queue, ast.Name) and job.draft.line(queue) == "dataset" and home_of(queue) is home_of(node):
-        return "dataset"
+    held = job.draft.line(queue) if isinstance(queue, ast.Name) and home_of(queue) is home_of(node) else ""
+    if held in ("dataset", "record_dataset"):
+        return held
     names = [name.id for name in find(plain_target(node) or node, ast.Name) if isinstance(name.ctx, ast.Store)]
     own = [f"{name.strip('_')}_dataset" for name in names if name.strip("_") and "queue" not in name]
     own = own[-1:] if queue else own[:1]
@@ -92,7 +93,7 @@ def fetch_in_place(job: Job, node: ast.Call) -> None:
     lines = dataset_lines(job, node, dataset, ["prefetch(1)"])
     made, iterator = iterator_lines(job, dataset, statement)
     fetch = f"{iterator}.get_next()"
-    is_list = structure(node).kind == "list" or last_name(node.func) == "get"
+    is_list = structure(node).kind == "list"
     draft.substitute(node, f"{builtin('list', node)}({fetch})" if is_list and not is_only_taken_apart(node) else fetch)
     pair = statement.targets[0] if isinstance(statement, ast.Assign) else None
     if isinstance(pair, ast.Tuple | ast.List) and node in job.trace.taps and is_read(node) and not _needs_keys(node):
@@ -117,7 +118,7 @@ def open_stream(job: Job, node: ast.expr, dataset: str) -> Stream:
     else:
         job.draft.rewrite(statement, [f"{dataset} = {job.stored_datasets[node]}"])
     nodes = local_nodes([read for name in names for read in reads_of(name)])
-    shape = Structure("list") if is_tap and last_name(getattr(node, "func", node)) == "get" else structure(node)
+    shape = structure(node)
     if is_unpacked and shape.kind == "namedtuple":
         element = job.draft.name(statement, "example")
         stream = Stream([dataset], [element], nodes, statement, [code(name) for name in names], is_tuple=False)
@@ -132,7 +133,9 @@ def open_stream(job: Job, node: ast.expr, dataset: str) -> Stream:
         stream.prelude.append(f"{code(target)} = {job.draft.tf(node).common('unstack')}({element})")
     else:
         stream = whole_value_stream(dataset, target, shape, nodes, statement)
-    stream.source = "records" if isinstance(node, ast.Call) and is_tap and is_read(node) else "slices"
+    stream.source = (
+        "records" if isinstance(node, ast.Call) and is_tap and last_name(node.func) != "dequeue" else "slices"
+    )
     return stream
 
 

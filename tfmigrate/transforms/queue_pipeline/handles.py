@@ -10,21 +10,28 @@ from itertools import combinations
 from tfmigrate.analysis.arguments import default_of
 from tfmigrate.analysis.attributes import attribute_reads, doubtful_reads, reads_in_other_files
 from tfmigrate.analysis.flow import reaching, reads_of
+from tfmigrate.analysis.names import called
 from tfmigrate.analysis.paths import are_exclusive, repeats_without
 from tfmigrate.analysis.project import code
 from tfmigrate.analysis.scopes import all_bindings, owner
 from tfmigrate.analysis.tree import (
     Function,
+    block_of,
+    call_of,
+    find,
     function_of,
     last_name,
     parent,
     position,
     returned_values,
+    statement_of,
+    walk,
 )
 from tfmigrate.analysis.values import callees, callers, dynamic_references, origins, passed_arguments, stores
 from tfmigrate.editing.draft import Draft
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.transforms.queue_pipeline.calls import is_none
+from tfmigrate.transforms.queue_pipeline.job import MACHINERY
 from tfmigrate.transforms.queue_pipeline.sharing import SHARED, require_one_use_per_object, runs_once
 from tfmigrate.transforms.queue_pipeline.trace import Trace
 
@@ -34,7 +41,7 @@ def check_handles(trace: Trace) -> None:
     holders = {holder for handle in trace.handles for holder in handle.holders}
     for handle in trace.handles:
         for stray in handle.strays:
-            if not is_printed(stray):
+            if not _is_harmless(stray):
                 why = "The queue object itself is used here, and a dataset cannot stand in for it. Remove this use."
                 raise Blocked("queue-object-used", stray, why)
         for mention in handle.mentions:
@@ -50,9 +57,33 @@ def check_handles(trace: Trace) -> None:
             _check_holder(holder, mentions)
 
 
-def is_printed(node: ast.AST) -> bool:
-    above = parent(node)
-    return isinstance(above, ast.Call) and code(above.func) == "print"
+def _is_harmless(mention: ast.AST) -> bool:
+    """The queue is printed, listed as a name scope's value, or closed when it no longer matters."""
+    above = parent(mention)
+    if isinstance(above, ast.List):
+        call = parent(use) if isinstance(use := parent(above), ast.keyword) else use
+        return call is not None and called(call) in ("tf.name_scope", "tf.op_scope")
+    return (isinstance(above, ast.Call) and code(above.func) == "print") or _idle_close(mention) is not None
+
+
+def _idle_close(mention: ast.AST) -> ast.stmt | None:
+    """A statement whose `close` op is never run, or is run just before the runners are stopped."""
+    use = parent(mention)
+    close = call_of(use) if isinstance(use, ast.Attribute) and use.attr == "close" else None
+    statement = statement_of(mention)
+    if close is None or not isinstance(statement, ast.Expr):
+        return None
+    following = block_of(statement)[block_of(statement).index(statement) + 1 :][:1]
+    is_last = any(code(other).endswith(".request_stop()") for other in following)
+    is_alone = [last_name(call.func) for call in find(statement, ast.Call)] == ["run", "close"]
+    is_run = is_alone and not any(isinstance(node, ast.List | ast.Tuple) for node in walk(statement))
+    return statement if statement.value is close or (is_last and is_run) else None
+
+
+def remove_idle_closes(trace: Trace, draft: Draft) -> None:
+    for stray in (stray for handle in trace.handles for stray in handle.strays):
+        if statement := _idle_close(stray):
+            draft.delete(statement, MACHINERY)
 
 
 def holds_none(target: ast.AST) -> bool:
@@ -89,7 +120,7 @@ def _check_holder(holder: ast.AST, mentions: set[ast.AST]) -> None:
             value = (passed_arguments(call, function) or {}).get(holder.arg, default_of(holder))
             _require_only(holder, [] if value in mentions else [value or call])
     require_private(holder)
-    reads = [read for read in reads_of(holder) if not is_printed(read)]
+    reads = [read for read in reads_of(holder) if not _is_harmless(read)]
     for read in reads:
         if repeats_without(read, holder) or (function_of(read) is not function_of(holder) and not runs_once(read)):
             raise Blocked("shared-input", read, SHARED)
@@ -112,6 +143,7 @@ def rename_holders(trace: Trace, draft: Draft) -> None:
     for holder in sorted(holders, key=position):
         old = getattr(holder, "id", None) or getattr(holder, "arg", "")
         new = re.sub(r"Queue", "Dataset", re.sub(r"queue|(?<=_)q$|^q$", "dataset", old))
+        new = "record_dataset" if old.endswith("provider") else new
         if new == old or (old, owner(old, holder)) in done:
             continue
         done.add((old, owner(old, holder)))
@@ -119,7 +151,7 @@ def rename_holders(trace: Trace, draft: Draft) -> None:
         reads = [read for node in together for read in reads_of(node)]
         if (
             not holders.issuperset(together)
-            or any(map(_is_passed_by_keyword, together))
+            or any(map(is_passed_by_keyword, together))
             or not all(map(reaching, reads))
         ):
             continue
@@ -132,7 +164,7 @@ def rename_holders(trace: Trace, draft: Draft) -> None:
                 draft.name(read, new)  # No local variable may hide it.
 
 
-def _is_passed_by_keyword(node: ast.AST) -> bool:
+def is_passed_by_keyword(node: ast.AST) -> bool:
     function = function_of(node)
     if not isinstance(node, ast.arg) or function is None:
         return False

@@ -158,7 +158,11 @@ def _parallelism(job: Job, stream: Stream, stretch: Stretch) -> str:
     counts = [
         (named_arguments(call, BATCHERS.get(called(call) or "", ())) or {}).get("num_threads") for call in batchers
     ]
-    if not counts or stretch.conduct.has_seeded_ops or not stretch.conduct.calls:
+    if (
+        not counts
+        or stretch.conduct.has_seeded_ops
+        or not any(isinstance(node, ast.Call) for node in stretch.conduct.nodes)
+    ):
         return ""
     given = [count for count in counts if count]
     if len(given) < len(counts) or any(constant_values(count) == [1] for count in given):

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import ast
 
-from tfmigrate.analysis.flow import sole_value
 from tfmigrate.analysis.names import called
-from tfmigrate.analysis.paths import is_evaluated_once, repeats_without
+from tfmigrate.analysis.paths import is_evaluated_once
 from tfmigrate.analysis.project import module_of
 from tfmigrate.analysis.structure import literal_items
-from tfmigrate.analysis.tree import dotted, function_of, last_name, parent, statement_of
+from tfmigrate.analysis.tree import dotted, last_name, parent, statement_of
 from tfmigrate.analysis.values import stores
 from tfmigrate.editing.draft import Draft
 from tfmigrate.editing.statements import Blocked
@@ -17,9 +16,8 @@ from tfmigrate.tfapi.queues import BATCHERS, PREFETCH_QUEUE
 from tfmigrate.transforms.queue_pipeline.calls import queue_call
 from tfmigrate.transforms.queue_pipeline.captures import Trait, traits, unknown_sources
 from tfmigrate.transforms.queue_pipeline.feeders import replace_feeder
-from tfmigrate.transforms.queue_pipeline.job import MACHINERY
 from tfmigrate.transforms.queue_pipeline.lowering.hand_built import uses_of, write_as_batcher
-from tfmigrate.transforms.queue_pipeline.readers import is_valid_at
+from tfmigrate.transforms.queue_pipeline.prefetching import remove_prefetch_queue
 
 
 def is_input_queue(queue: ast.Call, fed_by_producers: set[ast.Call]) -> bool:
@@ -42,7 +40,7 @@ def is_input_queue(queue: ast.Call, fed_by_producers: set[ast.Call]) -> bool:
 def migrate_orphan(seed: ast.Call, draft: Draft) -> None:
     """Draft either the whole migration, or a producer for the compiler to go on from."""
     if called(seed) == PREFETCH_QUEUE:
-        _remove_prefetch_queue(seed, draft)
+        remove_prefetch_queue(seed, draft)
     elif called(seed) in BATCHERS:
         _give_producer(seed, draft)
     elif uses_of(seed).runners:
@@ -87,33 +85,3 @@ def _give_producer(node: ast.Call, draft: Draft) -> None:
     ]
     draft.substitute(node, f"{draft.line(node.func)}([{', '.join(names)}], {', '.join(options)})")
     draft.add(statement_of(node), [f"{', '.join(names)}{',' * (len(names) == 1)} = {producer}"])
-
-
-def _remove_prefetch_queue(queue: ast.Call, draft: Draft) -> None:
-    """The dataset prefetches, so a queue behind it that is read in one place adds nothing."""
-    uses, tensors = uses_of(queue), queue.args[0] if queue.args else queue
-    takes = uses.methods.get("dequeue", [])
-    items = literal_items(tensors) if tensors is sole_value(tensors) else None
-    maker = traits(tensors).get(Trait.INPUT)
-    if maker is None or last_name(maker.func) != "get_next":
-        raise Blocked(
-            "prefetch-queue",
-            tensors,
-            "The batches in this queue do not come from a dataset yet. Migrate their pipeline first.",
-        )
-    if (
-        uses.others
-        or len(uses.methods) != 1
-        or len(takes) != 1
-        or not items
-        or function_of(takes[0]) is not function_of(queue)
-    ):
-        why = (
-            "Each `dequeue` of this queue gets batches of its own. "
-            "Call the iterator's `get_next` in each place instead."
-        )
-        raise Blocked("prefetch-queue", queue, why)
-    if repeats_without(takes[0], queue) or not is_valid_at(tensors, takes[0]):
-        raise Blocked("prefetch-queue", takes[0], "Call the iterator's `get_next` here instead.")
-    draft.delete(statement_of(queue), MACHINERY)
-    draft.substitute(takes[0], draft.line(items[0] if len(items) == 1 else tensors))

@@ -7,25 +7,22 @@ from dataclasses import dataclass, field
 
 from tfmigrate.analysis.arguments import argument
 from tfmigrate.analysis.attributes import attribute_reads
-from tfmigrate.analysis.flow import reaching, reads_of
+from tfmigrate.analysis.flow import reaching, reads_of, sole_value
 from tfmigrate.analysis.names import called, calls_to
 from tfmigrate.analysis.paths import are_exclusive, repeats_without
 from tfmigrate.analysis.project import module_of
 from tfmigrate.analysis.scopes import all_bindings
 from tfmigrate.analysis.tree import call_of, dotted, find, function_of, last_name, parent, position, statement_of
-from tfmigrate.analysis.values import origins, stores
+from tfmigrate.analysis.values import callees, origins, stores
 from tfmigrate.editing.draft import gap
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.editing.style import indent_unit, quoted
 from tfmigrate.tfapi.queues import READERS, SLIM_PROVIDER
-from tfmigrate.transforms.queue_pipeline.calls import QueueCall, constant_values, queue_call
+from tfmigrate.transforms.queue_pipeline.calls import INTERLEAVE, SHUFFLE, QueueCall, constant_values, queue_call
 from tfmigrate.transforms.queue_pipeline.handles import require_private
 from tfmigrate.transforms.queue_pipeline.job import MACHINERY, Job
-from tfmigrate.transforms.queue_pipeline.producers import integer
+from tfmigrate.transforms.queue_pipeline.producers import ORDER_NOTE, integer
 from tfmigrate.transforms.queue_pipeline.sharing import SHARED, runs_once
-
-INTERLEAVE = "tfmigrate_readers"
-"""The keyword by which a lowered join tells a read how many readers shared the files."""
 
 
 @dataclass
@@ -40,13 +37,19 @@ def is_read(tap: ast.Call) -> bool:
 
 def reading(job: Job, tap: ast.Call, with_keys: bool) -> Reading:
     """What turns the queue's dataset into a dataset of this call's results."""
+    found = _taking(job, tap, with_keys)
+    if size := argument(tap, None, SHUFFLE):
+        job.draft.note(ORDER_NOTE)
+        found.steps.append(f"shuffle({integer(job, size)})")
+    return found
+
+
+def _taking(job: Job, tap: ast.Call, with_keys: bool) -> Reading:
     method, draft = last_name(tap.func), job.draft
     producers = [p for p, handle in zip(job.trace.producers, job.trace.handles, strict=True) if tap in handle.taps]
     if (method == "get") != all(called(producer) == SLIM_PROVIDER for producer in producers):
         raise Blocked("queue-object-used", tap, "This method has no counterpart on a dataset.")
-    if method == "get":
-        return Reading([_decoding(job, tap, producers)])
-    if method == "dequeue":
+    if method in ("get", "dequeue"):
         return Reading([])
     if not is_read(tap):
         count = argument(tap, 0, "n")
@@ -78,15 +81,6 @@ def reading(job: Job, tap: ast.Call, with_keys: bool) -> Reading:
     if readers := argument(tap, None, INTERLEAVE):
         return Reading([f"interleave({opener}, cycle_length={draft.line(readers)})"], setup)
     return Reading([f"flat_map({opener})"], setup)
-
-
-def _decoding(job: Job, tap: ast.Call, providers: list[ast.Call]) -> str:
-    items, described = argument(tap, 0, "items"), queue_call(providers[0]).first
-    if len(providers) > 1 or items is None or not is_valid_at(described, tap):
-        raise Blocked("nested-call", tap, "The slim dataset cannot be named here. Call `get` beside the provider.")
-    if any(constant.value == "record_key" for constant in find(items, ast.Constant)):
-        raise Blocked("reader-options", items, "A slim provider's `record_key` is not translated. Do without it.")
-    return f"map(lambda record: {job.draft.line(described)}.decoder.decode(record, {job.draft.line(items)}))"
 
 
 def _records(job: Job, reader: QueueCall) -> tuple[str, list[str], str | None]:
@@ -179,9 +173,18 @@ def _reader_of(job: Job, tap: ast.Call) -> QueueCall:
     return reader
 
 
+def _only_makes(call: ast.Call, constructor: ast.Call) -> bool:
+    """Whether the call runs a function that does nothing but return a new reader."""
+    function = function_of(constructor)
+    if call.args or call.keywords or not isinstance(function, ast.FunctionDef) or callees(call) != [function]:
+        return False
+    return function.body[bool(ast.get_docstring(function)) :] == [parent(constructor)]
+
+
 def _remove_reader(job: Job, constructor: ast.Call, tap: ast.Call) -> None:
-    statement = parent(constructor)
     assert isinstance(tap.func, ast.Attribute)
+    held = sole_value(tap.func.value)
+    statement = parent(held if isinstance(held, ast.Call) and _only_makes(held, constructor) else constructor)
     if not isinstance(statement, ast.Assign) or stores(tap.func.value) != statement.targets:
         raise Blocked("unknown-reader", tap, "The reader is passed around. Make it where it is used.")
     target = statement.targets[0]

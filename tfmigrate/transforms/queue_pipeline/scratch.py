@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 
 from tfmigrate.analysis.project import Project, span
 from tfmigrate.editing.draft import Draft, Reserved, line_edits
@@ -52,11 +53,20 @@ class Scratch:
         return line_edits(path, module.text, self._texts[path]) if module and path in self._texts else []
 
     def fix(self) -> Fix:
-        return Fix([edit for path in self._texts for edit in self._edits(path)], self._safe, self._notes)
+        edits = [edit for path in self._texts for edit in self._edits(path)]
+        return Fix([Edit(e.path, e.start, e.end, _without_detours(e.text)) for e in edits], self._safe, self._notes)
 
     def original(self, where: Span) -> Span:
         offset, _ = _offset_before(where.start, self._edits(where.path))
         return Span(where.path, offset, offset)
+
+
+def _without_detours(lines: str) -> str:
+    """Join a dataset's statement with the next where it only names what that one goes on from, or returns."""
+    lines = re.sub(
+        r"(?m)^([ \t]*)(\w*dataset) = (self\.\w+)\n\1\2 = \2\.(?!.*\b\2\b)(?=.{,60}\)$)", r"\1\2 = \3.", lines
+    )
+    return re.sub(r"(?m)^([ \t]+)(\w*dataset) = (.+)\n\1return \2$", r"\1return \3", lines)
 
 
 def _offset_before(offset: int, edits: list[Edit]) -> tuple[int, bool]:

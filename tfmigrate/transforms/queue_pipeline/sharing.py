@@ -118,6 +118,9 @@ def _given_for(parameter: ast.arg) -> list[ast.expr]:
             raise Blocked("shared-input", doubt, f"This may be called several times. {SHARED}")
     if is_self(parameter):
         methods = [*(call.func for call in known.calls), *known.doubts]
+        for method in methods:
+            if not isinstance(method, ast.Attribute):
+                raise Blocked("shared-input", method, f"It is not known whose method this is. {SHARED}")
         return [method.value for method in methods if isinstance(method, ast.Attribute)]
     calls_ = [*known.calls, *filter(None, map(call_of, known.doubts))]
     return [given for call in calls_ if (given := (passed_arguments(call, function) or {}).get(parameter.arg))]

@@ -276,7 +276,8 @@ class Stretch:
             for node in own
             if all(b.node not in self.inside for name in find(node, ast.Name) for b in reaching(name))
         ]
-        captured += [(node, node) for node in (*own, *outside_reads(self.conduct.functions))]
+        elsewhere = [node for node in outside_reads(self.conduct.functions) if node not in self.inside]
+        captured += [(node, node) for node in (*own, *elsewhere)]
         built_here = set(self.conduct.nodes)
         for read, source in sorted(captured, key=lambda pair: position(pair[0])):
             if _is_only_measured(read) or all(isinstance(origin, Function) for origin in origins(source) or [read]):

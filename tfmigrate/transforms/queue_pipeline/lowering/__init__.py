@@ -14,10 +14,14 @@ from tfmigrate.transforms.queue_pipeline.lowering.expressions import (
 )
 from tfmigrate.transforms.queue_pipeline.lowering.hand_built import replace_hand_built_queue, replace_prefilled_queue
 from tfmigrate.transforms.queue_pipeline.lowering.joins import collapse_join
+from tfmigrate.transforms.queue_pipeline.lowering.providers import decode_provider_records
+from tfmigrate.transforms.queue_pipeline.lowering.record_queues import replace_record_queue
 from tfmigrate.transforms.queue_pipeline.trace import Trace
 
 _LOWERINGS = (
     replace_prefilled_queue,
+    replace_record_queue,
+    decode_provider_records,
     spell_out_choice,
     collapse_join,
     replace_hand_built_queue,

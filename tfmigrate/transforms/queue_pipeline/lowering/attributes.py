@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 from tfmigrate.analysis.attributes import attribute_reads, doubtful_reads
 from tfmigrate.analysis.flow import assigned_value, reaching, reads_of
-from tfmigrate.analysis.paths import always_precedes
+from tfmigrate.analysis.paths import always_precedes, common_statement
 from tfmigrate.analysis.project import code, module_of
-from tfmigrate.analysis.tree import ancestors, block_of, find, function_of, is_within, parent, position, statement_of
+from tfmigrate.analysis.tree import ancestors, find, function_of, parent, position, statement_of
 from tfmigrate.analysis.values import classes_of, is_self, stores
 from tfmigrate.editing.draft import Draft
 from tfmigrate.editing.statements import Blocked, lines_of
@@ -144,7 +144,7 @@ def localise_attributes(trace: Trace, draft: Draft) -> bool:
                 raise Blocked("shared-input", use, f"{why} Build the input once for each batcher.")
         published = [t.attr for t in targets if t.attr in names and (elsewhere[t.attr] or doubtful_reads(t))]
         published = list(dict.fromkeys(published))
-        last = _common_statement(setters, last=True)
+        last = common_statement(setters, last=True)
         for read in (read for name in published for read in elsewhere[name]):
             if _is_called_early(read, last):
                 raise Blocked(
@@ -187,18 +187,7 @@ def _is_called_early(read: ast.AST, last: ast.stmt) -> bool:
 
 def _after_shape_hints(last: ast.stmt, mentions: list[ast.Attribute]) -> ast.stmt:
     hints = [statement_of(use) for use in mentions if getattr(parent(use), "attr", "") == "set_shape"]
-    return _common_statement([last, *hints], last=True)
-
-
-def _common_statement(statements: list[ast.stmt], last: bool) -> ast.stmt:
-    """The first or last statement, in the innermost block that holds them all, that is or holds one of them."""
-    edge = (max if last else min)(statements, key=position)
-    for candidate in (edge, *ancestors(edge)):
-        if isinstance(candidate, ast.stmt):
-            block = block_of(candidate)
-            if all(any(is_within(statement, member) for member in block) for statement in statements):
-                return candidate
-    raise AssertionError("statements of one function share a block")
+    return common_statement([last, *hints], last=True)
 
 
 def load_attributes(trace: Trace, draft: Draft) -> bool:
@@ -221,6 +210,6 @@ def load_attributes(trace: Trace, draft: Draft) -> bool:
                 continue
             names = _to_locals(together, fields, first, draft)
             line = f"{', '.join(names.values())} = {', '.join(f'{code(first.value)}.{name}' for name in fields)}"
-            draft.add(_common_statement([statement_of(read) for read in together], last=False), [line])
+            draft.add(common_statement([statement_of(read) for read in together], last=False), [line])
             return True
     return False

@@ -14,7 +14,7 @@ from tfmigrate.analysis.tree import block_of, call_of, find, function_of, is_wit
 from tfmigrate.analysis.values import origins
 from tfmigrate.editing.draft import Draft
 from tfmigrate.tfapi.queues import QUEUES
-from tfmigrate.transforms.queue_pipeline.calls import queue_call
+from tfmigrate.transforms.queue_pipeline.calls import UNBATCHED, queue_call
 from tfmigrate.transforms.queue_pipeline.captures import builds_tensors
 from tfmigrate.transforms.queue_pipeline.entries import plain_target
 from tfmigrate.transforms.queue_pipeline.job import MACHINERY
@@ -109,17 +109,17 @@ def write_as_batcher(node: ast.Call, draft: Draft) -> bool:
         return False
     if not all(is_valid_at(value, take) for value in (values, *queue.arguments.values())):
         return False
-    if is_single and (queue.name != "tf.FIFOQueue" or last_name(put.func) != "enqueue" or "shapes" in queue.arguments):
-        return False
+    is_plain = is_single and queue.name == "tf.FIFOQueue" and last_name(put.func) == "enqueue"
+    is_plain &= "shapes" not in queue.arguments
     items = literal_items(values)
     if items is None and structure(values).kind != "tensor":
         return False
     listed = _as_enqueued(items or [values], queue.required("dtypes"), draft)
     if listed is None:
         return False
-    if is_single:
+    if is_plain:
         draft.substitute(take, listed[0] if len(listed) == 1 else f"[{', '.join(listed)}]")
-    elif size:
+    else:
         options: dict[str, str] = {
             name: draft.line(queue.arguments[name])
             for name in ("capacity", "min_after_dequeue", "seed")
@@ -130,7 +130,10 @@ def write_as_batcher(node: ast.Call, draft: Draft) -> bool:
             if given is None or len(given) != len(listed) or any(isinstance(shape, ast.Constant) for shape in given):
                 return False
             options["shapes"] = draft.line(shapes)
-        flags = {"enqueue_many": last_name(put.func) == "enqueue_many", "dynamic_pad": "Padding" in queue.name}
+        flags = {
+            "enqueue_many": last_name(put.func) == "enqueue_many",
+            "dynamic_pad": "Padding" in queue.name and not is_single,
+        }
         flags["allow_smaller_final_batch"] = last_name(take.func) == "dequeue_up_to"
         options |= {name: "True" for name, is_on in flags.items() if is_on}
         if threads := _thread_count(runner, take):
@@ -138,7 +141,7 @@ def write_as_batcher(node: ast.Call, draft: Draft) -> bool:
         batcher = draft.tf(take).v1("train.shuffle_batch" if "Shuffle" in queue.name else "train.batch")
         draft.substitute(
             take,
-            f"{batcher}([{', '.join(listed)}], {draft.line(size)}, "
+            f"{batcher}([{', '.join(listed)}], {draft.line(size) if size else UNBATCHED}, "
             f"{', '.join(f'{k}={v}' for k, v in options.items())})",
         )
     for statement in {statement_of(node), *plumbing}:
@@ -171,11 +174,16 @@ def _plumbing(put: ast.Call, runner: ast.Call) -> list[ast.stmt]:
         return []
     if not is_within(put, runner) and not all(is_within(read, runner) for read in reads_of(plain_target(put) or put)):
         return []
+    return [statement_of(put), *registered] if (registered := registrations(runner)) else []
+
+
+def registrations(runner: ast.Call) -> list[ast.stmt]:
+    """The statements that make a runner and add it to the graph. Empty if anything else is done with it."""
     holder = plain_target(runner)
-    registrations = [parent(mention) for mention in (reads_of(holder) if holder else [runner])]
-    if len(registrations) != 1 or not _registers(registrations[0]):
+    uses = [parent(mention) for mention in (reads_of(holder) if holder else [runner])]
+    if len(uses) != 1 or not _registers(uses[0]):
         return []
-    return [statement_of(node) for node in (put, runner, *filter(None, registrations))]
+    return list(dict.fromkeys(statement_of(node) for node in (runner, *filter(None, uses))))
 
 
 def _registers(call: ast.AST | None) -> bool:

@@ -9,17 +9,29 @@ from tfmigrate.analysis.names import called
 from tfmigrate.analysis.project import code
 from tfmigrate.analysis.scopes import is_builtin
 from tfmigrate.analysis.structure import literal_items
-from tfmigrate.analysis.tree import block_of, find, is_within, parent, position, statement_of, walk
-from tfmigrate.editing.draft import Draft
+from tfmigrate.analysis.tree import (
+    block_of,
+    dotted,
+    find,
+    function_of,
+    is_within,
+    last_name,
+    parent,
+    position,
+    statement_of,
+    walk,
+)
+from tfmigrate.editing.draft import Draft, gap
 from tfmigrate.editing.fix import Span
 from tfmigrate.editing.layout import reindent
-from tfmigrate.editing.statements import Blocked, lines_of
+from tfmigrate.editing.statements import Blocked, formatted, lines_of
 from tfmigrate.editing.style import indent_of
-from tfmigrate.transforms.queue_pipeline.calls import QueueCall, constant_values, queue_call
+from tfmigrate.transforms.queue_pipeline.calls import INTERLEAVE, QueueCall, constant_values, queue_call, with_keywords
 from tfmigrate.transforms.queue_pipeline.captures import conduct_of
-from tfmigrate.transforms.queue_pipeline.readers import INTERLEAVE, is_read, is_valid_at
+from tfmigrate.transforms.queue_pipeline.readers import is_read, is_valid_at
 from tfmigrate.transforms.queue_pipeline.trace import Trace, Use
 
+_BY_NUMBER = "Each thread's branch depends on its number. Build them all alike."
 _ADVICE = "Only a join whose branches are built alike, by one loop or comprehension over `range`, is translated."
 
 
@@ -40,7 +52,9 @@ def collapse_join(trace: Trace, draft: Draft) -> bool:
     if isinstance(branches, ast.List | ast.Tuple) and len(items := literal_items(branches) or []) == 1:
         tensors = draft.line(items[0])
     elif isinstance(value, ast.ListComp) and len(value.generators) == 1 and not value.generators[0].ifs:
-        count = _thread_count(value.generators[0].iter, value.generators[0].target)
+        count = _thread_count(value.generators[0].iter)
+        for read in reads_of(value.generators[0].target):
+            raise Blocked("join-branches", read, _BY_NUMBER)
         _share_files(trace, draft, value.elt, count)
         tensors = draft.line(value.elt)
         if isinstance(branches, ast.Name):
@@ -56,11 +70,9 @@ def collapse_join(trace: Trace, draft: Draft) -> bool:
     return True
 
 
-def _thread_count(over: ast.expr, variable: ast.expr) -> ast.expr:
+def _thread_count(over: ast.expr) -> ast.expr:
     if not (isinstance(over, ast.Call) and is_builtin(over.func, "range", "xrange") and len(over.args) == 1):
         raise Blocked("join-branches", over, _ADVICE)
-    for read in reads_of(variable):
-        raise Blocked("join-branches", read, "Each thread's branch depends on its number. Build them all alike.")
     return over.args[0]
 
 
@@ -79,7 +91,7 @@ def _unroll(trace: Trace, draft: Draft, branches: ast.Name, joins: list[ast.Call
     if not isinstance(loop, ast.For) or not isinstance(append, ast.Expr) or loop.orelse or append is not loop.body[-1]:
         raise Blocked("join-branches", branches, _ADVICE)
     assert isinstance(append.value, ast.Call)
-    count = _thread_count(loop.iter, loop.target)
+    count = _thread_count(loop.iter)
     _require_only_joined(branches, joins, append)
     for node in walk(loop):
         is_carried = isinstance(node, ast.Name) and any(
@@ -87,6 +99,7 @@ def _unroll(trace: Trace, draft: Draft, branches: ast.Name, joins: list[ast.Call
             and (position(b.node) > position(node) or statement_of(b.node) is statement_of(node))
             and not isinstance(parent(b.node), ast.comprehension)
             and not isinstance(b.node, ast.arg)
+            and b.node is not loop.target
             for b in (
                 reaching(node) if isinstance(node.ctx, ast.Load) or isinstance(parent(node), ast.AugAssign) else ()
             )
@@ -100,18 +113,48 @@ def _unroll(trace: Trace, draft: Draft, branches: ast.Name, joins: list[ast.Call
             raise Blocked(
                 "join-branches", node, "This makes each thread's branch depend on the others. Build them all alike."
             )
-    _share_files(trace, draft, loop, count)
-    example, whole = append.value.args[0], lines_of(loop)
-    is_inline = all(block_of(statement_of(j)) is block_of(loop) and is_valid_at(example, j) for j in joins)
-    tensors = draft.line(example) if is_inline else draft.name(loop, "example")
-    start = lines_of(loop.body[0], comments=True).start
-    body = draft.text(Span(whole.path, start, lines_of(append).start))
-    text = reindent(body, indent_of(append), indent_of(loop))
-    draft.cut(loop, whole)
-    draft.insert(loop, text + f"{indent_of(loop)}{tensors} = {draft.line(example)}\n" * (not is_inline))
+    example = append.value.args[0]
+    start, whole = lines_of(loop.body[0], comments=True).start, lines_of(loop)
     if assigned_value(target):
         draft.delete(statement_of(target))
+    _share_files(trace, draft, loop, count)
+    body = draft.text(Span(whole.path, start, lines_of(append).start))
+    draft.cut(loop, whole)
+    if reads_of(loop.target):
+        return _pick_a_branch(trace, draft, loop, body, example), count
+    is_inline = all(block_of(statement_of(j)) is block_of(loop) and is_valid_at(example, j) for j in joins)
+    tensors = draft.line(example) if is_inline else draft.name(loop, "example")
+    text = reindent(body, indent_of(append), indent_of(loop))
+    draft.insert(loop, text + f"{indent_of(loop)}{tensors} = {draft.line(example)}\n" * (not is_inline))
     return tensors, count
+
+
+def _pick_a_branch(trace: Trace, draft: Draft, loop: ast.For, body: str, example: ast.expr) -> str:
+    """Each example went through the branch of whichever thread took it. Returns the tensors to batch."""
+    items, thread, built = literal_items(example), draft.line(loop.target), set(conduct_of([loop]).nodes)
+    own = [name for name in find(loop, ast.Name) if isinstance(name.ctx, ast.Store)]
+    leaked = [read for name in own for read in reads_of(name) if not is_within(read, loop)]
+    if not items or leaked or built.intersection(trace.starts):
+        raise Blocked("join-branches", (leaked or reads_of(loop.target))[0], _BY_NUMBER)
+    tf, count = draft.tf(loop), draft.line(_thread_count(loop.iter))
+    function, choice, branches = (draft.name(loop, wish) for wish in ("thread_branch", "thread", "branches"))
+    names = [
+        item.id
+        if isinstance(item, ast.Name) and item.id in map(dotted, own)
+        else draft.name(loop, last_name(item) or "part")
+        for item in items
+    ]
+    lines = [
+        "# Each example takes one of the threads' branches.",
+        f"{choice} = {tf.common('random.uniform')}([], maxval={count}, dtype={tf.common('int32')})",
+        f"{branches} = [lambda {thread}={thread}: {function}({thread}) for {thread} in {draft.line(loop.iter)}]",
+        f"{', '.join(names)} = {tf.common('switch_case')}({choice}, {branches})",
+    ]
+    head = formatted([f"def {function}({thread}):"], loop)
+    tail = formatted([f"return {', '.join(map(draft.line, items))}"], loop.body[-1])
+    draft.insert(loop, head + body + tail + gap(1) + formatted(lines, loop))
+    draft.note("Each example takes one of the threads' branches at random, where it took that of a free thread.")
+    return f"[{', '.join(names)}]"
 
 
 def _share_files(trace: Trace, draft: Draft, branch: ast.AST, count: ast.expr) -> None:
@@ -124,14 +167,18 @@ def _share_files(trace: Trace, draft: Draft, branch: ast.AST, count: ast.expr) -
         draft.note("Each thread went through the data with a producer of its own, and now there is one.", safe=False)
     for tap in trace.taps:
         if tap in built and is_read(tap):
-            values = constant_values(count)
-            readers = (
-                code(count) if is_valid_at(count, tap) else str(values[0]) if values and len(values) == 1 else None
+            values = constant_values(count) or []
+            readers = code(count) if is_valid_at(count, tap) else str(values[0]) if len(values) == 1 else None
+            # A helper that other pipelines call too keeps its one reader.
+            is_shared = (
+                len({function_of(p) for p, h in zip(trace.producers, trace.handles, strict=True) if tap in h.taps}) > 1
             )
-            if readers is None:
+            if set(values) == {1}:
+                continue
+            if readers is None or is_shared:
                 draft.note("Files are now read one after another, where each thread had one open.", safe=False)
             else:
-                draft.substitute(tap, f"{draft.line(tap)[:-1].rstrip(', ')}, {INTERLEAVE}={readers})")
+                draft.substitute(tap, with_keywords(draft.line(tap), {INTERLEAVE: readers}))
     if conduct_of([branch]).has_seeded_ops:
         draft.note("The threads' copies of a seeded random op drew the same numbers, and now there is one copy.")
 
