@@ -489,6 +489,7 @@ def test_an_iterator_is_initialised_in_a_graph_that_is_not_the_default(tensorflo
     source = """
         import numpy as np
         import tensorflow.compat.v1 as tf
+        tf.disable_v2_behavior()
         def inputs():
             row, = tf.train.slice_input_producer([np.arange(6.0) * 2], shuffle=False)
             return tf.train.batch([row + 1], 4)

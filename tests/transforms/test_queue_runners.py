@@ -53,7 +53,7 @@ def test_an_idle_coordinator_goes(loop, expected):
     ],
 )
 def test_a_coordinator_with_work_of_its_own_stays(loop):
-    expected = HEAD + "coord = tf.train.Coordinator()\n" + loop + STOP.replace("threads", "[]")
+    expected = HEAD + "coord = tf.train.Coordinator()\n" + loop + STOP.replace("threads", "")
     assert migrated(HEAD + START + loop + STOP, "queue-runners").code == expected
 
 

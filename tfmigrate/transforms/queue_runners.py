@@ -141,12 +141,17 @@ def _remove(start: ast.Call, draft: Draft) -> bool:
     else:
         draft.delete(statement, _OBSOLETE)
         for read in thread_uses:
-            join = parent(read)
-            if isinstance(join, ast.Call) and join.args == [read] and not join.keywords:
-                draft.substitute(join, f"{code(join.func)}()")
+            user = parent(read)
+            if isinstance(user, ast.Call) and user.args == [read] and _is_coordinator_join(user):
+                draft.substitute(user, f"{code(user.func)}()")
             else:
                 draft.substitute(read, "[]")
     return True
+
+
+def _is_coordinator_join(call: ast.Call) -> bool:
+    made = origins(call.func.value) if isinstance(call.func, ast.Attribute) and not call.keywords else []
+    return bool(made) and all(called(origin) == "tf.train.Coordinator" for origin in made)
 
 
 def _target(value: ast.AST) -> ast.Name | ast.Attribute | None:
