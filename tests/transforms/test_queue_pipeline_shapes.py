@@ -375,6 +375,18 @@ SHAPES = {
         tf.train.add_queue_runner(tf.train.QueueRunner(queue, [queue.enqueue_many([row * 2])]))
         result = queue.dequeue()
         """,
+    "two batchers in a row": f"""
+        row, number = {SLICES}
+        rows, numbers = tf.train.batch([row * 2, number], 3)
+        sums = rows + tf.reduce_sum(rows)
+        result = tf.train.batch([sums, numbers], 2, enqueue_many=True)
+        """,
+    "a thread number that nothing reads": f"""
+        def double(row, thread_id):
+            return row * 2
+        row, number = {SLICES}
+        result = tf.train.batch_join([[double(row, thread)] for thread in range(1)], 2)
+        """,
     "a hand-built padding queue": f"""
         _, line = tf.TextLineReader().read({FILES})
         codes = tf.decode_raw(line, tf.uint8)

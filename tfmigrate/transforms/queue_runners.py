@@ -21,6 +21,7 @@ from tfmigrate.editing.draft import Draft, line_edits
 from tfmigrate.editing.fix import Diagnostic, Edit, Fix, Span
 from tfmigrate.editing.layout import reindent
 from tfmigrate.editing.statements import lines_of
+from tfmigrate.editing.stop_tests import is_removable_stop_test, remove_stop_test
 from tfmigrate.editing.style import indent_of
 from tfmigrate.tfapi.queues import ADDS_RUNNERS, QUEUE_FREE_LIBRARIES, START_RUNNERS
 
@@ -203,11 +204,7 @@ class _Coordinator:
             self.stops.append(stop)
         elif join and (join in joins or not (call.args or call.keywords)):
             self.statements.append(join)
-        elif (
-            code(call.func).endswith(".should_stop")
-            and function_of(call) is function_of(self.start)
-            and _simplified(call)
-        ):
+        elif function_of(call) is function_of(self.start) and is_removable_stop_test(call):
             self.tests.append(call)
         else:
             self.is_needed = True
@@ -224,38 +221,13 @@ class _Coordinator:
     def remove(self, draft: Draft) -> None:
         doomed = set(self.statements)
         for test in self.tests:
-            node, text = _simplified(test) or (test, "")
-            if isinstance(node, ast.If):
-                draft.cut(node, lines_of(node))
-            else:
-                draft.substitute(node, text)
+            remove_stop_test(test, draft)
         attempts = {above for statement in doomed if isinstance(above := parent(statement), ast.Try)}
         emptied = [attempt for attempt in attempts if attempt.finalbody and doomed.issuperset(attempt.finalbody)]
         for statement in doomed.difference(*(attempt.finalbody for attempt in emptied)):
             draft.delete(statement, _OBSOLETE)
         for attempt in sorted(emptied, key=position, reverse=True):
             _remove_finally(attempt, draft)
-
-
-def _simplified(test: ast.Call) -> tuple[ast.AST, str] | None:
-    """What to replace, and with what, now that `should_stop()` is always false. An `if` is to be deleted."""
-    use = parent(test)
-    is_negated = isinstance(use, ast.UnaryOp) and isinstance(use.op, ast.Not)
-    term = use if is_negated and use else test
-    above = parent(term)
-    if is_negated and isinstance(above, ast.While):
-        return term, "True"
-    if not is_negated and isinstance(above, ast.If) and not above.orelse and code(above).startswith("if"):
-        return above, ""
-    if (
-        isinstance(above, ast.BoolOp)
-        and isinstance(above.op, ast.And) == is_negated
-        and isinstance(parent(above), ast.While | ast.If)
-    ):
-        others = [value for value in above.values if value is not term]
-        if len(others) == 1:
-            return above, code(others[0]) if "\n" not in code(others[0]) else f"({code(others[0])})"
-    return None
 
 
 def _remove_finally(attempt: ast.Try, draft: Draft) -> None:

@@ -16,6 +16,7 @@ from tfmigrate.editing.draft import Overlap
 from tfmigrate.editing.fix import Diagnostic, Fix, Refusal
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.tfapi.queues import BATCHERS, PREFETCH_QUEUE, PRODUCERS, QUEUES
+from tfmigrate.transforms.queue_pipeline.calls import handed_on
 from tfmigrate.transforms.queue_pipeline.compiler import compile_pipeline
 from tfmigrate.transforms.queue_pipeline.grouping import fed_calls, group_of, producers_in
 from tfmigrate.transforms.queue_pipeline.lowering import lower
@@ -65,10 +66,13 @@ def _migrate(seed: ast.Call, producers: list[ast.Call]) -> Fix | Refusal:
             if not producers:
                 break
             trace, draft = Trace(group_of(producers)), scratch.draft()
-            if not lower(trace, draft):
-                scratch.take(compile_pipeline(trace, scratch.reserved))
+            if lower(trace, draft):
+                producers = scratch.apply(draft, trace.producers)
+            elif (job := compile_pipeline(trace, scratch.reserved)).is_handed_on:
+                producers = list(filter(handed_on, scratch.apply(job.draft, [])))
+            else:
+                scratch.take(job.draft)
                 break
-            producers = scratch.apply(draft, trace.producers)
         else:
             raise Blocked("tangled-code", producers[0], "This pipeline passes through too many steps to follow.")
     except (Blocked, Overlap) as blocked:

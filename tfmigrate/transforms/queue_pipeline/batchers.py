@@ -16,6 +16,7 @@ from tfmigrate.transforms.queue_pipeline.iterators import iterator_lines
 from tfmigrate.transforms.queue_pipeline.job import Job, chained
 from tfmigrate.transforms.queue_pipeline.mapping import Result, apply_steps, map_to
 from tfmigrate.transforms.queue_pipeline.producers import ORDER_NOTE, integer
+from tfmigrate.transforms.queue_pipeline.stages import hand_on, is_batched_again
 from tfmigrate.transforms.queue_pipeline.stream import Place, Stream
 from tfmigrate.transforms.queue_pipeline.trace import step
 
@@ -47,12 +48,21 @@ class Batching:
         # Where the map is one for one, the buffer can hold the records, which are smaller and cheaper to fill.
         is_early = not selecting and not self.stream.maps_in_order and not self._is_second_serial_map(steps)
         steps = [*shuffling, *steps] if is_early else [*steps, *selecting, *shuffling]
-        steps += [*self._batching(), "prefetch(1)"]
+        is_last = not is_batched_again(self.node)
+        steps += self._batching() + ["prefetch(1)"] * is_last
         # A step that asks for the dataset's shapes must see all the steps before it.
         cut = next((index for index, text in enumerate(steps) if _DATASET in text), 0)
         lines = self.setup + apply_steps(self.stream, steps[:cut], statement)
         for dataset in self.stream.datasets:
             lines += chained(dataset, dataset, [text.replace(_DATASET, dataset) for text in steps[cut:]], statement)
+        if is_last:
+            self._fetch(lines, statement)
+        else:
+            count = 0 if self.stream.switch or self.batcher.name == BUCKETER else self.shape.length or 0
+            hand_on(self.node, lines, self.stream.datasets[0], count, self.job.lessons.initializable, self.draft)
+            self.job.is_handed_on = True
+
+    def _fetch(self, lines: list[str], statement: ast.stmt) -> None:
         iterators = []
         for dataset in self.stream.datasets:
             wish = dataset.replace("dataset", "iterator") if self.stream.switch else "iterator"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
-from tfmigrate.analysis.arguments import named_arguments
+from tfmigrate.analysis.arguments import argument, named_arguments
 from tfmigrate.analysis.names import called
 from tfmigrate.analysis.values import origins
 from tfmigrate.editing.statements import Blocked
@@ -18,6 +18,8 @@ SHUFFLE = "tfmigrate_shuffle"
 """A read's keyword: the size of the queue that mixed its records."""
 UNBATCHED = "tfmigrate_unbatched"
 """A batcher's batch size: it hands out single examples."""
+READY, READY_INITIALIZABLE = "tfmigrate_dataset", "tfmigrate_initializable_dataset"
+"""A slice producer's name: it is given a finished dataset, whose elements go on to a further batcher."""
 
 _SIGNATURES = PRODUCERS | READERS | BATCHERS | QUEUES
 
@@ -72,3 +74,9 @@ def constant_values(node: ast.expr) -> list[object] | None:
 
 def with_keywords(call: str, keywords: dict[str, str]) -> str:
     return ", ".join([call[:-1].rstrip(", "), *(f"{name}={value}" for name, value in keywords.items())]) + ")"
+
+
+def handed_on(node: ast.AST) -> str | None:
+    """The marker of a producer that is given a finished dataset."""
+    name = argument(node, None, "name") if isinstance(node, ast.Call) else None
+    return name.id if isinstance(name, ast.Name) and name.id in (READY, READY_INITIALIZABLE) else None

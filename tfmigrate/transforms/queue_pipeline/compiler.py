@@ -28,7 +28,7 @@ from tfmigrate.transforms.queue_pipeline.trace import Trace, Use, home_of, reach
 from tfmigrate.transforms.queue_pipeline.walker import Walker
 
 
-def compile_pipeline(trace: Trace, reserved: Reserved) -> Draft:
+def compile_pipeline(trace: Trace, reserved: Reserved) -> Job:
     check_handles(trace)
     _require_no_del(trace)
     _require_no_unseen_batcher(trace)
@@ -39,7 +39,7 @@ def compile_pipeline(trace: Trace, reserved: Reserved) -> Draft:
             _write(job)
         except Retry:
             continue
-        return job.draft
+        return job
 
 
 def _write(job: Job) -> None:
@@ -63,7 +63,8 @@ def _write(job: Job) -> None:
             fetch_in_place(job, node)
     for home, nodes in entries.items():
         Walker(job, interfaces, home, nodes).write()
-    guard_merged_summaries(job)
+    if not job.is_handed_on:
+        guard_merged_summaries(job)
     settle_dropped_options(job)
 
 

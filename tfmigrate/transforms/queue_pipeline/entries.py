@@ -13,6 +13,7 @@ from tfmigrate.analysis.structure import Structure, structure
 from tfmigrate.analysis.tree import dotted, find, last_name, parent, statement_of
 from tfmigrate.editing.statements import Blocked, builtin
 from tfmigrate.tfapi.queues import PRODUCERS, SLICE_PRODUCER
+from tfmigrate.transforms.queue_pipeline.calls import handed_on
 from tfmigrate.transforms.queue_pipeline.handles import require_private
 from tfmigrate.transforms.queue_pipeline.iterators import iterator_lines
 from tfmigrate.transforms.queue_pipeline.job import Job, chained
@@ -65,6 +66,8 @@ def dataset_name(job: Job, node: ast.expr, is_one_of_several: bool = False) -> s
     held = job.draft.line(queue) if isinstance(queue, ast.Name) and home_of(queue) is home_of(node) else ""
     if held in ("dataset", "record_dataset"):
         return held
+    if isinstance(node, ast.Call) and handed_on(node):
+        return code(node.args[0])
     names = [name.id for name in find(plain_target(node) or node, ast.Name) if isinstance(name.ctx, ast.Store)]
     own = [f"{name.strip('_')}_dataset" for name in names if name.strip("_") and "queue" not in name]
     own = own[-1:] if queue else own[:1]

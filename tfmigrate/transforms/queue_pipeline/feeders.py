@@ -3,35 +3,44 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import cast
 
 from tfmigrate.analysis.arguments import argument
 from tfmigrate.analysis.destinations import is_only_taken_apart
 from tfmigrate.analysis.flow import reaching, reads_of, sole_value
-from tfmigrate.analysis.names import called
-from tfmigrate.analysis.paths import repeats_without
-from tfmigrate.analysis.project import code, module_of
-from tfmigrate.analysis.scopes import all_bindings, loads_of, scope_around
+from tfmigrate.analysis.names import called, calls_to
+from tfmigrate.analysis.paths import is_evaluated_once, repeats_without
+from tfmigrate.analysis.project import code, module_of, span
+from tfmigrate.analysis.purity import is_pure
+from tfmigrate.analysis.scopes import all_bindings, loads_of, parameters, scope_around
 from tfmigrate.analysis.structure import literal_items
 from tfmigrate.analysis.tree import (
-    ancestors,
     call_of,
     find,
     function_of,
     is_within,
     last_name,
+    loops_around,
     parent,
+    position,
     statement_of,
+    walk,
 )
+from tfmigrate.analysis.values import stores
 from tfmigrate.editing.draft import Draft, gap
-from tfmigrate.editing.fix import Span
+from tfmigrate.editing.fix import Edit
 from tfmigrate.editing.layout import reindent
-from tfmigrate.editing.statements import Blocked, lines_of
+from tfmigrate.editing.statements import Blocked, builtin, lines_of
+from tfmigrate.editing.stop_tests import is_removable_stop_test, remove_stop_test
 from tfmigrate.editing.style import indent_of
 from tfmigrate.transforms.queue_pipeline.calls import QueueCall, queue_call
 from tfmigrate.transforms.queue_pipeline.entries import plain_target
 from tfmigrate.transforms.queue_pipeline.job import MACHINERY, chained
 from tfmigrate.transforms.queue_pipeline.lowering.hand_built import uses_of
 from tfmigrate.transforms.queue_pipeline.readers import is_valid_at
+from tfmigrate.transforms.queue_pipeline.stages import hand_on, is_batched_again
 
 _NOTE = (
     "The feeding loop is now a generator. This assumes that it does not depend on running in a thread of its own, and "
@@ -45,123 +54,193 @@ def _unsupported(at: ast.AST, what: str) -> Blocked:
     )
 
 
+@dataclass
+class _Feeder:
+    """A function that one thread runs."""
+
+    function: ast.FunctionDef
+    thread: ast.Call
+    given: dict[ast.arg, ast.expr]
+
+    def value(self, node: ast.expr) -> ast.expr:
+        """What an expression in the function stands for, through variables and the thread's arguments."""
+        value = sole_value(node)
+        sources = [binding.node for binding in reaching(value)] if isinstance(value, ast.Name) else []
+        is_given = len(sources) == 1 and isinstance(sources[0], ast.arg) and sources[0] in self.given
+        return sole_value(self.given[cast("ast.arg", sources[0])]) if is_given else value
+
+    def runs_of(self, op: ast.Call) -> list[ast.Call]:
+        """The statements `sess.run(op)` and `op.run()`."""
+        runs = (call for call in find(self.function, ast.Call) if last_name(call.func) == "run")
+        return [run for run in runs if isinstance(parent(run), ast.Expr) and op in map(self.value, _subjects(run))]
+
+
+def _subjects(run: ast.Call) -> list[ast.expr]:
+    return [*run.args[:1], getattr(run.func, "value", run.func)]
+
+
+def is_fed_by_one_thread(queue: ast.Call, put: ast.Call) -> bool:
+    return any(feeder.runs_of(put) for feeder in _feeders(queue))
+
+
 def replace_feeder(node: ast.Call, draft: Draft) -> None:
     queue, uses = queue_call(node), uses_of(node)
-    puts, takes, closes = uses.named("enqueue"), uses.named("dequeue_"), uses.named("close")
+    puts, takes, closes = uses.named("enqueue"), uses.named("dequeue"), uses.named("close")
     counted = sum(map(len, uses.methods.values()))
     if uses.others or len(puts) != 1 or len(takes) != 1 or counted != 2 + len(closes) or "names" in queue.arguments:
         raise _unsupported(node, "Only a local queue with one enqueue and one dequeue is translated.")
-    run = _only_run(puts[0])
-    feeder = function_of(run)
-    if (
-        not isinstance(feeder, ast.FunctionDef)
-        or function_of(feeder) is not function_of(node)
-        or find(feeder.args, ast.arg)
-    ):
-        raise _unsupported(run, "The feeding function is not a function without parameters beside the queue.")
-    placeholders = [sole_value(item) for item in literal_items(puts[0].args[0]) or [puts[0].args[0]]]
-    draft.substitute(run, f"yield {', '.join(_fed_values(run, puts[0], placeholders, draft))}")
-    closing = [_only_run(close) for close in closes]
-    for call in closing:
-        if statement_of(call) is not feeder.body[-1]:
-            raise _unsupported(call, "The queue is closed from outside the feeding loop.")
-    for name in find(feeder, ast.Name):
-        made = [sole_value(name), *(getattr(parent(binding.node), "context_expr", name) for binding in reaching(name))]
-        if any((called(value) or "").endswith(("Session", "Coordinator")) for value in made) and not any(
-            is_within(name, call) for call in (run, *closing)
-        ):
-            raise _unsupported(name, "The feeding loop also uses the session or the Coordinator.")
-    for statement in {*map(statement_of, (node, puts[0], *closes, *placeholders)), *_thread_statements(feeder)}:
-        if not is_within(statement, feeder):
-            draft.delete(statement, MACHINERY)
-    _write_dataset(queue, puts[0], takes[0], feeder, draft, len(placeholders), bool(closing))
-    _drop_unused_import(feeder, draft)
+    put, take = puts[0], takes[0]
+    feeder = next((found for found in _feeders(node) if found.runs_of(put)), None)
+    if feeder is None:
+        raise _unsupported(put, "No plain function that is the target of exactly one thread runs this op.")
+    placeholders = [sole_value(item) for item in literal_items(put.args[0]) or [put.args[0]]]
+    gone: list[ast.AST] = [put, feeder.thread]
+    for run in feeder.runs_of(put):
+        values = _fed_values(feeder, run, placeholders)
+        draft.substitute(run, f"yield {', '.join(map(draft.line, values))}")
+        kept = {part for value in values for part in walk(value)}
+        gone += [part for part in find(run, ast.Name) if part not in kept]
+    for call in filter(is_removable_stop_test, find(feeder.function, ast.Call)):
+        remove_stop_test(call, draft)
+        gone += find(call, ast.Name)
+    endings = [statement for close in closes for statement in _closings(feeder, close)]
+    plumbing = {*map(statement_of, (node, put, *closes, *placeholders)), *endings, *_thread_statements(feeder)}
+    plumbing -= {statement_of(run) for run in feeder.runs_of(put)}
+    kept_parameters = _check_names(feeder, [put, *closes, *placeholders], [*gone, *plumbing])
+    for statement in plumbing:
+        draft.delete(statement, MACHINERY)
+    generator = _write_generator(feeder, kept_parameters, statement_of(take), draft)
+    _write_dataset(queue, put, take, generator, draft, len(placeholders))
+    _drop_unused_import(feeder.function, draft)
     draft.note(_NOTE, safe=False)
 
 
-def _only_run(op: ast.Call) -> ast.Call:
-    target = plain_target(op)
-    mentions: list[ast.AST] = list(reads_of(target)) if target else [op]
-    run = parent(mentions[0]) if len(mentions) == 1 else None
-    if not isinstance(run, ast.Call) or last_name(run.func) != "run" or not isinstance(parent(run), ast.Expr):
-        raise _unsupported(op, "This op is not run in exactly one place.")
-    return run
+def _feeders(queue: ast.Call) -> Iterator[_Feeder]:
+    for thread in calls_to(module_of(queue), "threading.Thread"):
+        target, args = argument(thread, 1, "target"), argument(thread, 3, "args")
+        sources = [binding.node for binding in all_bindings(target.id, target)] if isinstance(target, ast.Name) else []
+        given = [] if args is None else literal_items(args)
+        function = sources[0] if len(sources) == 1 else None
+        if not isinstance(function, ast.FunctionDef) or given is None or len(given) != len(parameters(function)):
+            continue
+        is_once = len(reads_of(function)) == 1 and not repeats_without(thread, queue) and not function.decorator_list
+        if is_once and function_of(thread) is function_of(queue) and not function.args.defaults:
+            yield _Feeder(function, thread, dict(zip(parameters(function), given, strict=True)))
 
 
-def _fed_values(run: ast.Call, put: ast.Call, placeholders: list[ast.expr], draft: Draft) -> list[str]:
-    feed = argument(run, 1, "feed_dict")
-    if not isinstance(feed, ast.Dict):
+def _fed_values(feeder: _Feeder, run: ast.Call, placeholders: list[ast.expr]) -> list[ast.expr]:
+    feed = next((given for given in (*run.args, argument(run, None, "feed_dict")) if isinstance(given, ast.Dict)), None)
+    if feed is None:
         raise _unsupported(run, "The feed is not written out here.")
-    values = {sole_value(key): value for key, value in zip(feed.keys, feed.values, strict=True) if key}
+    values = {feeder.value(key): value for key, value in zip(feed.keys, feed.values, strict=True) if key}
     for placeholder in placeholders:
-        target = plain_target(placeholder)
-        if called(placeholder) != "tf.placeholder" or placeholder not in values or target is None:
+        if called(placeholder) != "tf.placeholder" or placeholder not in values or not plain_target(placeholder):
             raise _unsupported(placeholder, "Something other than a fed placeholder is enqueued.")
-        for read in reads_of(target):
-            if not is_within(read, run) and not is_within(read, put):
-                raise _unsupported(read, "The placeholder is also used here.")
-    return [draft.line(values[placeholder]) for placeholder in placeholders]
+    return [values[placeholder] for placeholder in placeholders]
 
 
-def _thread_statements(feeder: ast.FunctionDef) -> list[ast.stmt]:
-    mentions = reads_of(feeder)
-    thread = next((a for a in ancestors(mentions[0]) if isinstance(a, ast.Call)), None) if len(mentions) == 1 else None
-    if thread is None or called(thread) != "threading.Thread" or repeats_without(thread, feeder):
-        raise _unsupported(feeder, "This function is not the target of exactly one thread.")
-    target = plain_target(thread)
-    statements = [statement_of(thread)]
-    for mention in reads_of(target) if target else [thread]:
-        use = parent(mention)
+def _closings(feeder: _Feeder, close: ast.Call) -> list[ast.stmt]:
+    """The statements that close the queue when the feeding loop has ended, or when the program does."""
+    runs = feeder.runs_of(close)
+    if runs and all(is_within(run, feeder.function.body[-1]) and not loops_around(run) for run in runs):
+        return [statement_of(run) for run in runs]
+    target = plain_target(close)
+    outside = [statement_of(mention) for mention in (reads_of(target) if target else [close])]
+    is_shutdown = getattr(argument(close, 0, "cancel_pending_enqueues"), "value", None) is True
+    if runs or not is_shutdown or not all(isinstance(s, ast.Expr) and not find(s, ast.List) for s in outside):
+        raise _unsupported(close, "The queue is closed while the feeding loop may still run.")
+    return outside
+
+
+def _thread_statements(feeder: _Feeder) -> list[ast.stmt]:
+    target = plain_target(feeder.thread)
+    statements = [statement_of(feeder.thread)]
+    for mention in reads_of(target) if target else [feeder.thread]:
+        use = parent(mention) or mention
+        if isinstance(use, ast.List) and len(use.elts) == 1 and isinstance(join := parent(use), ast.Call):
+            use = join.func
         is_plumbing = isinstance(use, ast.Attribute) and use.attr in ("start", "join", "daemon", "setDaemon")
-        if not is_plumbing or parent(call_of(use or mention) or use or mention) is not statement_of(mention):
+        if not is_plumbing or parent(call_of(use) or use) is not statement_of(mention):
             raise _unsupported(mention, "The thread is also used here.")
         statements.append(statement_of(mention))
     return statements
 
 
-def _write_dataset(
-    queue: QueueCall, put: ast.Call, take: ast.Call, feeder: ast.FunctionDef, draft: Draft, count: int, closes: bool
-) -> None:
-    tf, at = draft.tf(take), statement_of(take)
-    types, shapes = (literal_items(queue.required(name)) for name in ("dtypes", "shapes"))
-    size = argument(take, 0, "n")
-    if (
-        not types
-        or not shapes
-        or not size
-        or len(types) != count
-        or len(shapes) != count
-        or last_name(put.func) != "enqueue"
-    ):
-        raise _unsupported(queue.node, "The queue does not list a type and a shape for each single value.")
-    if (
-        function_of(take) is not function_of(feeder)
-        or repeats_without(take, queue.node)
-        or not all(is_valid_at(v, take) for v in (*types, *shapes))
-    ):
+def _check_names(feeder: _Feeder, ops: list[ast.expr], gone: list[ast.AST]) -> list[ast.arg]:
+    """Nothing that stays needs the ops, and the loop needs no session. Returns the parameters that it still reads."""
+
+    def stays(read: ast.AST) -> bool:
+        return not any(is_within(read, part) for part in gone)
+
+    for read in (read for op in ops for read in reads_of(plain_target(op) or op) if stays(read)):
+        raise _unsupported(read, "This part of the queue is also used here.")
+    for name in filter(stays, find(feeder.function, ast.Name)):
+        value = feeder.value(name) if isinstance(name.ctx, ast.Load) else name
+        entered = [getattr(parent(source), "context_expr", value) for source in stores(value)]
+        if value in ops or any((called(made) or "").endswith(("Session", "Coordinator")) for made in (value, *entered)):
+            raise _unsupported(name, "The feeding loop also uses the session, the Coordinator or the queue.")
+    return [parameter for parameter in feeder.given if any(map(stays, reads_of(parameter)))]
+
+
+def _write_generator(feeder: _Feeder, kept: list[ast.arg], at: ast.stmt, draft: Draft) -> str:
+    """Put the function where `at` can name it, without its idle parameters. Returns what `from_generator` takes."""
+    function, everything = feeder.function, list(feeder.given)
+    for value in (feeder.given[parameter] for parameter in kept):
+        if not is_valid_at(value, at) or not is_pure(value):
+            raise _unsupported(value, "This argument of the thread is not there yet where the queue is read.")
+    if everything:
+        where = span(everything[0])
+        draft.edit(Edit(where.path, where.start, span(everything[-1]).end, ", ".join(map(code, kept))))
+    if function_of(function) is function_of(at) and position(function) > position(at):
+        whole, space = lines_of(function, comments=True), gap(1 if indent_of(at) else 2)
+        text = reindent(draft.absorb(whole), indent_of(function), indent_of(at))
+        draft.cut(function, whole)
+        draft.insert(at, space + text + space, above_comments=True)
+    given = ", ".join(draft.line(feeder.given[parameter]) for parameter in kept)
+    return f"lambda: {function.name}({given})" if kept else function.name
+
+
+def _write_dataset(queue: QueueCall, put: ast.Call, take: ast.Call, generator: str, draft: Draft, count: int) -> None:
+    tf, at, size = draft.tf(take), statement_of(take), argument(take, 0, "n")
+    types = literal_items(queue.required("dtypes")) or [queue.required("dtypes")]
+    shapes = literal_items(queue.arguments["shapes"]) if "shapes" in queue.arguments else []
+    if count == 1 and shapes and all(isinstance(item, ast.Constant) for item in shapes):
+        shapes = [queue.arguments["shapes"]]
+    if shapes is None or len(types) != count or len(shapes) not in ((count,) if size else (0, count)):
+        raise _unsupported(queue.node, "The queue does not list a type and a shape for each value.")
+    is_local = function_of(take) is function_of(queue.node) and not repeats_without(take, queue.node)
+    if not is_local or not is_evaluated_once(take) or not all(is_valid_at(v, take) for v in (*types, *shapes)):
         raise _unsupported(take, "The queue is read somewhere else than where it is made.")
-    if len(all_bindings(feeder.name, feeder)) > 1 or (len(feeder.body) == 1 and closes):
-        raise _unsupported(feeder, "This name is used for more than the feeding loop.")
-    whole = lines_of(feeder, comments=True)
-    kept = Span(whole.path, whole.start, lines_of(feeder.body[-1]).start if closes else whole.end)
-    draft.cut(feeder, whole)
-    space = gap(1 if indent_of(at) else 2)
-    draft.insert(at, space + reindent(draft.text(kept), indent_of(feeder), indent_of(at)) + space, above_comments=True)
-    type_text, shape_text = (
-        draft.line(items[0]) if count == 1 else f"({', '.join(map(draft.line, items))})" for items in (types, shapes)
-    )
-    whole_batches = ", drop_remainder=True" * (last_name(take.func) == "dequeue_many")
-    steps = [f"shuffle({draft.line(queue.required('capacity'))})"] * ("Shuffle" in queue.name)
-    padded = f"padded_batch({draft.line(size)}, {shape_text}{whole_batches})"
-    steps += [padded if "Padding" in queue.name else f"batch({draft.line(size)}{whole_batches})", "prefetch(1)"]
-    dataset, iterator = draft.name(at, "dataset"), draft.name(at, "iterator")
-    lines = chained(
-        dataset, f"{tf.common('data.Dataset.from_generator')}({feeder.name}, {type_text}, {shape_text})", steps, at
-    )
+
+    def together(texts: Iterable[str]) -> str:
+        return ", ".join(texts) if count == 1 else f"({', '.join(texts)})"
+
+    is_many = last_name(put.func) == "enqueue_many"
+    described = [generator, together(map(draft.line, types))]
+    if shapes:
+        described.append(together(_with_rows(shape, draft) if is_many else draft.line(shape) for shape in shapes))
+    steps = ["unbatch()"] * is_many
+    steps += [f"shuffle({draft.line(queue.required('capacity'))})"] * ("Shuffle" in queue.name)
+    if size:
+        whole = ", drop_remainder=True" * (last_name(take.func) == "dequeue_many")
+        padding = f"padded_batch({draft.line(size)}, {together(map(draft.line, shapes))}{whole})"
+        steps.append(padding if "Padding" in queue.name else f"batch({draft.line(size)}{whole})")
+    dataset, source = draft.name(at, "dataset"), f"{tf.common('data.Dataset.from_generator')}({', '.join(described)})"
+    if is_batched_again(take):
+        hand_on(take, chained(dataset, source, steps, at), dataset, count, False, draft)
+        return
+    iterator = draft.name(at, "iterator")
+    lines = chained(dataset, source, [*steps, "prefetch(1)"], at)
     lines.append(f"{iterator} = {tf.v1('data.make_one_shot_iterator')}({dataset})")
     fetch = f"{iterator}.get_next()"
-    draft.substitute(take, fetch if count == 1 or is_only_taken_apart(take) else f"list({fetch})")
+    draft.substitute(take, fetch if count == 1 or is_only_taken_apart(take) else f"{builtin('list', take)}({fetch})")
     draft.restate(at, lines)
+
+
+def _with_rows(shape: ast.expr, draft: Draft) -> str:
+    if isinstance(shape, ast.List | ast.Tuple):
+        return f"[{', '.join(['None', *map(draft.line, shape.elts)])}]"
+    return f"{draft.tf(shape).common('TensorShape')}([None]).concatenate({draft.line(shape)})"
 
 
 def _drop_unused_import(feeder: ast.FunctionDef, draft: Draft) -> None:

@@ -36,6 +36,8 @@ class Job:
     iterator_names: dict[tuple[ast.AST, str], list[ast.stmt]] = field(default_factory=dict)
     prepared_sites: set[ast.Call] = field(default_factory=set)
     zipped_names: dict[tuple[object, ...], str] = field(default_factory=dict)
+    is_handed_on: bool = False
+    """Whether a further batcher is left for another round."""
     drawing: list[ast.stmt] = field(default_factory=list)
     """Where the map functions with unseeded random ops are."""
     stored_datasets: dict[ast.expr, str] = field(default_factory=dict)

@@ -15,9 +15,10 @@ from tfmigrate.editing.statements import Blocked
 from tfmigrate.tfapi.queues import BATCHERS, PREFETCH_QUEUE
 from tfmigrate.transforms.queue_pipeline.calls import queue_call
 from tfmigrate.transforms.queue_pipeline.captures import Trait, traits, unknown_sources
-from tfmigrate.transforms.queue_pipeline.feeders import replace_feeder
+from tfmigrate.transforms.queue_pipeline.feeders import is_fed_by_one_thread, replace_feeder
 from tfmigrate.transforms.queue_pipeline.lowering.hand_built import uses_of, write_as_batcher
 from tfmigrate.transforms.queue_pipeline.prefetching import remove_prefetch_queue
+from tfmigrate.transforms.queue_pipeline.trace import Use, reachable, step
 
 
 def is_input_queue(queue: ast.Call, fed_by_producers: set[ast.Call]) -> bool:
@@ -26,7 +27,7 @@ def is_input_queue(queue: ast.Call, fed_by_producers: set[ast.Call]) -> bool:
     module = module_of(queue)
     methods = [
         call
-        for call in module.calls_named("enqueue", "enqueue_many", "dequeue_many", "dequeue_up_to")
+        for call in module.calls_named("enqueue", "enqueue_many", "dequeue", "dequeue_many", "dequeue_up_to")
         if isinstance(call.func, ast.Attribute)
     ]
     own = [call for call in methods if holder in stores(call.func.value)]  # type: ignore[attr-defined]
@@ -34,6 +35,12 @@ def is_input_queue(queue: ast.Call, fed_by_producers: set[ast.Call]) -> bool:
     if not puts or len(puts) == len(own) or fed_by_producers.intersection(puts):
         return False
     found = {trait for put in puts for trait in traits(put.args[0])}
+    if not any((last_name(call.func) or "").startswith("dequeue_") for call in own):
+        # A work channel hands out single elements too, but to Python code.
+        is_modelled = any(
+            step(node).use is not Use.CONSUMES for take in own if take not in puts for node in reachable([take])[1:]
+        )
+        return found == {Trait.PLACEHOLDER} and is_modelled and is_fed_by_one_thread(queue, puts[0])
     return found <= {Trait.PLACEHOLDER} and (b"Thread" in module.source.data or b"QueueRunner" in module.source.data)
 
 

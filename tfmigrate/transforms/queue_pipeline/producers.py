@@ -18,7 +18,13 @@ from tfmigrate.analysis.values import origins
 from tfmigrate.editing.statements import Blocked, builtin
 from tfmigrate.editing.style import indent_unit, is_hidden
 from tfmigrate.tfapi.queues import LIMIT_EPOCHS, MATCH_FILENAMES, RANGE_PRODUCER, SLICE_PRODUCER, SLIM_PROVIDER
-from tfmigrate.transforms.queue_pipeline.calls import QueueCall, is_none, queue_call
+from tfmigrate.transforms.queue_pipeline.calls import (
+    READY_INITIALIZABLE,
+    QueueCall,
+    handed_on,
+    is_none,
+    queue_call,
+)
 from tfmigrate.transforms.queue_pipeline.captures import Trait, conduct_of, traits
 from tfmigrate.transforms.queue_pipeline.iterators import require_initializable
 from tfmigrate.transforms.queue_pipeline.job import Job, chained
@@ -38,6 +44,10 @@ class _Source:
 def producer_lines(job: Job, node: ast.Call, target: str, then: Sequence[str] = (), bare: bool = False) -> list[str]:
     """Statements that leave the producer's dataset in `target`. With `bare`, one sliced tensor is not in a tuple."""
     producer, draft = queue_call(node), job.draft
+    if marker := handed_on(node):
+        if marker == READY_INITIALIZABLE:
+            require_initializable(job, node, "holds state or large arrays")
+        return chained(target, draft.line(producer.first), then, node)
     if producer.name != SLIM_PROVIDER:
         _check_inputs(job, producer)
     shuffle = producer.name != LIMIT_EPOCHS and producer.flag("shuffle", True)

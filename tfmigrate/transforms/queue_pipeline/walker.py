@@ -36,7 +36,7 @@ from tfmigrate.transforms.queue_pipeline.merging import is_always_used, switch_s
 from tfmigrate.transforms.queue_pipeline.sharing import SHARED
 from tfmigrate.transforms.queue_pipeline.stream import Place, Stream
 from tfmigrate.transforms.queue_pipeline.stretch import is_transparent
-from tfmigrate.transforms.queue_pipeline.trace import Step, Use, home_of, reachable, statement_in, step
+from tfmigrate.transforms.queue_pipeline.trace import Step, Use, home_of, statement_in, step
 
 _EXITS = (Use.BATCHES, Use.PASSES, Use.RETURNS, Use.STORES)
 
@@ -193,9 +193,6 @@ class Walker:
                 raise Blocked("shared-input", read, SHARED)
         if later:
             self._tee(stream, Place(statement), later)
-        for node in reachable([call]) if call and leaving.use is Use.BATCHES else ():
-            if step(node).use is Use.BATCHES and called(step(node).call or node) in BATCHERS:
-                raise Blocked("second-batcher", node, "The batches are batched again here. Use one batcher.")
         if stream.switch and leaving.use is not Use.BATCHES:
             raise Blocked(
                 "switch", statement, "The switch and the batcher are in different functions. Bring them together."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from tfmigrate.analysis.destinations import final_mentions
 from tfmigrate.analysis.flow import assigned_value, reaching, reads_of, sole_value
 from tfmigrate.analysis.names import called
 from tfmigrate.analysis.project import code
@@ -54,7 +55,9 @@ def collapse_join(trace: Trace, draft: Draft) -> bool:
     elif isinstance(value, ast.ListComp) and len(value.generators) == 1 and not value.generators[0].ifs:
         count = _thread_count(value.generators[0].iter)
         for read in reads_of(value.generators[0].target):
-            raise Blocked("join-branches", read, _BY_NUMBER)
+            if not _is_ignored(read):
+                raise Blocked("join-branches", read, _BY_NUMBER)
+            draft.substitute(read, "0")
         _share_files(trace, draft, value.elt, count)
         tensors = draft.line(value.elt)
         if isinstance(branches, ast.Name):
@@ -118,15 +121,23 @@ def _unroll(trace: Trace, draft: Draft, branches: ast.Name, joins: list[ast.Call
     if assigned_value(target):
         draft.delete(statement_of(target))
     _share_files(trace, draft, loop, count)
+    is_alike = all(map(_is_ignored, reads_of(loop.target)))
+    for read in reads_of(loop.target) if is_alike else ():
+        draft.substitute(read, "0")
     body = draft.text(Span(whole.path, start, lines_of(append).start))
     draft.cut(loop, whole)
-    if reads_of(loop.target):
+    if not is_alike:
         return _pick_a_branch(trace, draft, loop, body, example), count
     is_inline = all(block_of(statement_of(j)) is block_of(loop) and is_valid_at(example, j) for j in joins)
     tensors = draft.line(example) if is_inline else draft.name(loop, "example")
     text = reindent(body, indent_of(append), indent_of(loop))
     draft.insert(loop, text + f"{indent_of(loop)}{tensors} = {draft.line(example)}\n" * (not is_inline))
     return tensors, count
+
+
+def _is_ignored(number: ast.AST) -> bool:
+    """Whether it is only passed to functions that never read it."""
+    return isinstance(parent(number), ast.Call) and not final_mentions(number)
 
 
 def _pick_a_branch(trace: Trace, draft: Draft, loop: ast.For, body: str, example: ast.expr) -> str:
