@@ -44,8 +44,9 @@ ASSIGNS = ("assign", "assign_add", "assign_sub")
 
 OPAQUE_METHODS = frozenset(
     {"get_tensor_by_name", "get_operation_by_name", "get_operations", "as_graph_element", "get_collection"}
+    | {"size", "is_closed", "num_records_produced", "num_work_units_completed", "serialize_state"}
 )
-"""These give nodes that were built somewhere else."""
+"""These give nodes that were built somewhere else, or that watch a queue or a reader while it is read."""
 STATIC_ATTRIBUTES = frozenset({"shape", "get_shape", "dtype", "name", "ndim", "size"})
 
 _NOT_NODES = re.compile(
@@ -58,20 +59,31 @@ _NOT_NODES = re.compile(
 _OPAQUE = re.compile(
     r"""tf\.(import_graph_def|load_op_library|(\w+\.)*(import_meta_graph|load_model|get_total_loss|get_losses)
     |saved_model\..+|estimator\..+|keras\.(applications|models\.model_from)\w*.*|contrib\.slim\.(nets|python)\..+
+    |raw_ops\..+|(\w+\.)*get_single_element|python\.(\w+\.)*(gen_\w+|training_ops|resource_variable_ops|script_ops)\..+
     |contrib\.(?!(layers|slim|rnn|losses|metrics|framework|summary|(legacy_)?seq2seq|crf|distributions|learn)\b).+)""",
     re.VERBOSE,
 )
 _OP = re.compile(r"tf\.((nn|math|image|linalg|strings|random|dtypes|signal|bitwise)\.)?[a-z]\w*")
 _NOT_PLAIN = re.compile(
     r"""get_\w+|\w*placeholder\w*|\w*_scope|add_\w*(collections?|ops)|(reset|set|enable|disable|import|load)_\w+
-    |device|container|control_dependencies|colocate_with|executing_eagerly|function|\w+_initializer""",
+    |device|container|control_dependencies|colocate_with|executing_eagerly|function|\w+_initializer
+    |read_file|matching_files""",
     re.VERBOSE,
 )
+_DRAWING_OBJECTS = re.compile(r"tf\.((\w+\.)*\w+_initializer\w*|(keras\.)?initializers\..+|timestamp)")
+_COUNTING_OBJECTS = re.compile(r"tf\.(keras\.)?metrics\.[A-Z]\w+")
 
 
 def makes_nodes(name: str) -> bool:
     """False for TensorFlow's flags, file tools, sample data and dtypes, and for other libraries."""
     return name.startswith("tf.") and not _NOT_NODES.fullmatch(name)
+
+
+def effects_of_result(name: str) -> Effect:
+    """What running the node does that comes from calling an initializer or a metric object, or from the clock."""
+    if _COUNTING_OBJECTS.fullmatch(name):
+        return Effect.UPDATES
+    return Effect.DRAWS if _DRAWING_OBJECTS.fullmatch(name) else Effect.NONE
 
 
 def is_opaque(name: str) -> bool:
