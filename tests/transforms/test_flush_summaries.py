@@ -30,6 +30,15 @@ LOSSY = {
         except StopIteration:
             pass
     """,
+    "writer that may be False": """
+        def fit(log):
+            own = tf.summary.FileWriter("logs", filename_suffix="b") if log else False
+            for i in range(25):
+                if own:
+                    own.add_summary(sess.run(point, feed), i)
+        fit(False)
+        fit(True)
+    """,
     "optional writer of a class": """
         class Trainer:
             def __init__(self, log):
@@ -87,6 +96,30 @@ def test_left_alone(source):
         (
             "no-place",
             program("def fit():\n    for i in range(9):\n        writer.add_summary(i)\n        return", WRITER),
+        ),
+        (
+            "stand-in",
+            program(
+                "class Null:\n    pass\ndef fit(to):\n    for i in range(9):\n        to.add_summary(i)\n"
+                "fit(writer)\nfit(Null())",
+                WRITER,
+            ),
+        ),
+        (
+            "not-ready",
+            program("""
+                class Trainer:
+                    def __init__(self, log):
+                        self.log = log
+                        if log:
+                            self.start_log()
+                    def start_log(self):
+                        self.writer = tf.summary.FileWriter("logs")
+                    def fit(self):
+                        for i in range(9):
+                            if self.log:
+                                self.writer.add_summary(i)
+            """),
         ),
         ("not-ready", program("if w:\n    writer = tf.summary.FileWriter('logs')\n" + LOOP)),
     ],

@@ -160,6 +160,88 @@ HOISTED = {
             sess.run([each.assign(value) for each, value in zip(target, [step, [step, 1]])])
             print(sess.run(target))
     """,
+    "values worked out in order": """
+        numbers = iter(range(99))
+        for i in range(2):
+            print(sess.run([rate.assign(next(numbers)), peak], {x: [next(numbers), 0]}))
+            print(sess.run([rate.assign(next(numbers)), w.assign([next(numbers), 0])]))
+    """,
+    "scaled by a Python value": """
+        settings = tf.flags.FLAGS
+        tf.flags.DEFINE_float("decay", 1.0, "")
+        for i in range(3):
+            settings.decay /= 2
+            print(sess.run(w.assign(w * settings.decay)), sess.run(tf.assign(rate, (i + 1) - rate)))
+    """,
+    "value built under a name": """
+        for i in range(3):
+            smaller = w * 0.5
+            print(sess.run(w.assign(tf.maximum(smaller, 0.3))))
+    """,
+    "named list of ops": """
+        for step in range(3):
+            sess.run(learn)
+            updates = [mine.assign(theirs) for mine, theirs in zip(target, online)]
+            print(sess.run(updates))
+    """,
+    "list filled in a method": """
+        TAU = 0.25
+        class Agent:
+            def __init__(self):
+                self.online, self.target = online, target
+            def blend(self):
+                ops = []
+                for mine, theirs in zip(self.target, self.online):
+                    ops.append(mine.assign(TAU * theirs + (1 - TAU) * mine))
+                return sess.run(ops)
+        agent = Agent()
+        for step in range(3):
+            print(agent.blend())
+    """,
+    "list filled from arguments": """
+        def copy(sources, destinations):
+            ops = []
+            for source, destination in zip(sources, destinations):
+                op = destination.assign(source)
+                ops.append(op)
+            sess.run(ops)
+        def set_weights(values):
+            ops = [tf.assign(each, value) for each, value in zip(online, values)]
+            sess.run(ops)
+        for step in range(3):
+            set_weights([step, [step, 1]])
+            copy(online, target)
+            print(sess.run(target))
+    """,
+    "target that is a number when unused": """
+        def fit(lr, decays):
+            for i in range(2):
+                if decays:
+                    sess.run(lr.assign(i))
+        fit(rate, True)
+        fit(0.1, False)
+    """,
+    "in a thread, which has its own default graph": """
+        import threading
+        def work():
+            for i in range(3):
+                print(sess.run(rate.assign_add(i)))
+        thread = threading.Thread(target=work)
+        thread.start()
+        thread.join()
+    """,
+    "after a reset": """
+        tf.reset_default_graph()
+        for i in range(3):
+            print(sess.run(rate.assign(i)))
+    """,
+    "eval of a resource variable": """
+        count = tf.Variable(0, use_resource=True)
+        for i in range(3):
+            print(count.assign(i).eval(sess))
+            with sess.as_default():
+                print(count.assign_add(i).eval())
+    """,
     "methods of an agent": """
         class Agent:
             def __init__(self, sess):
@@ -202,6 +284,63 @@ def test_unknown_value_is_unsafe():
 @pytest.mark.parametrize(
     "body",
     [
+        """
+        class Fixed:
+            pass
+        class Decaying:
+            rate = rate
+        def fit(model):
+            for i in range(3):
+                if hasattr(model, "rate"):
+                    print(sess.run(model.rate.assign(i)))
+        fit(Fixed())
+        fit(Decaying())
+        """,
+        """
+        def build(decays):
+            ops = {}
+            if decays:
+                ops["rate"] = rate
+            return ops
+        def fit(decays):
+            ops = build(decays)
+            for i in range(3):
+                if not decays:
+                    continue
+                print(sess.run(ops["rate"].assign(i)))
+        """,
+    ],
+)
+def test_target_that_may_be_absent_is_unsafe(body):
+    [finding] = migrated(program(body), RULE).findings
+    assert finding.fix.safety == "unsafe"
+    assert "never reached" in finding.fix.notes[0]
+
+
+def test_collections_read_in_a_method_are_unsafe(tf1):
+    body = """
+        class Agent:
+            def __init__(self):
+                for mine, theirs in zip(target, online):
+                    tf.add_to_collection("target", mine)
+                    tf.add_to_collection("online", theirs)
+            def sync(self):
+                targets = tf.get_collection("target")
+                sources = tf.get_collection("online")
+                return sess.run([tf.assign(t, s) for t, s in zip(targets, sources)])
+        agent = Agent()
+        for step in range(3):
+            sess.run(learn)
+            print(agent.sync())
+    """
+    assert not migrated(program(body, TWINS), RULE).changed
+    assert "return sess.run(self._sync_ops)" in same_output(tf1, program(body, TWINS), RULE, unsafe=True)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for i in range(3):\n    tf.Variable(i)\n    sess.run([v.assign(v * 2) for v in tf.trainable_variables()])",
         "sess.run(rate.assign(1.0))",
         "for i in range(3):\n    rate.assign(i)",
         "for v in tf.global_variables():\n    sess.run(v.assign(np.zeros(v.shape)))",
@@ -219,20 +358,35 @@ def test_left_alone(body):
 @pytest.mark.parametrize(
     ("cause", "body"),
     [
-        ("tensor-value", "for i in range(3):\n    sess.run(w.assign(w * i))"),
+        ("tensor-value", "for i in range(3):\n    sess.run(w.assign(w * i + 1))"),
         ("tensor-value", "for i in range(3):\n    sess.run(w.assign(tf.random_uniform([2], seed=1)))"),
         (
             "tensor-value",
-            "import gym\nenv = gym.make()\nfor i in range(3):\n    env.step()\n    sess.run(w.assign(w * env.level))",
+            "import gym\nenv = gym.make()\nfor i in range(3):\n    env.step()\n    sess.run(w.assign(x * env.level))",
         ),
         (
             "tensor-value",
-            "F = tf.flags.FLAGS\nfor i in range(3):\n    F.decay /= 2\n    sess.run(w.assign(w * F.decay))",
+            "F = tf.flags.FLAGS\nfor i in range(3):\n    F.decay /= 2\n    sess.run(w.assign(x * F.decay))",
         ),
         (
             "op-list",
             "for i in range(3):\n    ops = []\n    for v in tf.trainable_variables():\n"
-            "        ops.append(v.assign(v / 2))\n    sess.run(ops)",
+            "        ops.append(v.assign(v / i))\n    sess.run(ops)",
+        ),
+        (
+            "op-list",
+            "for i in range(3):\n    ops = [v.assign(v / 2) for v in [w]]\n    ops.append(train)\n    sess.run(ops)",
+        ),
+        (
+            "comprehension",
+            "vs = [w, w]\nfor i in range(3):\n    sess.run([a.assign(b.eval(sess)) for a, b in zip(vs, vs[::-1])])",
+        ),
+        ("evaluation-order", "for i in range(3):\n    sess.run([rate.assign(float(input())), globals()['peak']])"),
+        (
+            "not-ready",
+            "class A:\n    def __init__(self):\n        self.build()\n    def build(self):\n"
+            "        self.v = tf.Variable(0)\n    def add(self, n):\n        return sess.run(self.v.assign_add(n))\n"
+            "class B(A):\n    def build(self):\n        pass\na = A()\nfor i in range(3):\n    a.add(i)",
         ),
         ("op-used-elsewhere", "for i in range(3):\n    op = rate.assign(i)\n    sess.run(op)\n    print(op)"),
         ("run-elsewhere", "for i in range(3):\n    op = rate.assign(i)\n    i += 1\n    sess.run(op)"),
@@ -263,7 +417,7 @@ def test_setting_that_another_file_changes_is_not_frozen():
             def __init__(self):
                 self.w, self.decay = tf.Variable(1.0), 0.5
             def shrink(self):
-                sess.run(self.w.assign(self.w * self.decay))
+                sess.run(self.w.assign(self.w * self.decay + 1))
     """)
     main = "import agents\nagent = agents.Agent()\nfor i in range(3):\n    agent.shrink()\n"
     assert migrated({"agents.py": agent, "main.py": main}, RULE).changed

@@ -32,6 +32,25 @@ HOISTED = {
         for i in range(3):
             print(sess.run(iterator.get_next()))
     """,
+    "initializer of an iterator, and an unpacked element": """
+        pairs = tf.data.Dataset.range(6).shuffle(6, seed=1).map(lambda n: (n, -n))
+        iterator = tf.data.Iterator.from_structure((tf.int64, tf.int64))
+        for epoch in range(3):
+            sess.run(iterator.make_initializer(pairs))
+            first, second = iterator.get_next()
+            print(sess.run([first, second]))
+    """,
+    "training step": """
+        for i in range(3):
+            sess.run(tf.train.GradientDescentOptimizer(0.01).minimize(loss), feed)
+            print(sess.run(w))
+    """,
+    "function": """
+        def predict(values):
+            return sess.run(tf.nn.softmax(out), {x: values})
+        for values in np.eye(2):
+            print(predict(values))
+    """,
     "merge_all": """
         tf.summary.scalar("loss", loss)
         for i in range(3):
@@ -49,7 +68,8 @@ HOISTED = {
             def __init__(self):
                 self.out = out
             def predict(self, values):
-                return sess.run(tf.argmax(self.out), {x: values})
+                shares = tf.nn.softmax(self.out)
+                return sess.run(tf.argmax(shares), {x: values})
         model = Model()
         for values in np.eye(2):
             print(model.predict(values))
@@ -72,6 +92,7 @@ def test_two_draws_stay_two(tf1):
     "body",
     [
         "for i in range(3):\n    if FLAGS:\n        sess.run(tf.argmax(out, 1))",
+        "for i in range(3):\n    if FLAGS:\n        continue\n    sess.run(tf.argmax(out, 1))",
         "for i in range(3):\n    try:\n        sess.run(tf.matmul(w, w))\n    except ValueError:\n        pass",
         "import layers\nfor i in range(3):\n    layers.grow()\n    sess.run(tf.global_variables_initializer())",
     ],
@@ -85,6 +106,9 @@ def test_assumption_makes_it_unsafe(body):
     "body",
     [
         "print(sess.run(w * 2))",
+        "for i in range(3):\n    sess.run(tf.read_file('progress.txt'))",
+        "for i in range(3):\n    if i == 0:\n        z = tf.tanh(w)\n    sess.run(z)",
+        "for i in range(3):\n    tf.train.import_meta_graph('m')\n    sess.run(tf.global_variables_initializer())",
         "for i in range(3):\n    out = tf.tanh(out)\nsess.run(out)",
         "for i in range(3):\n    v = tf.Variable(i)\n    sess.run(tf.global_variables_initializer())",
         "for i in range(3):\n    tf.reset_default_graph()\n    tf.Session().run(tf.constant(1))",
@@ -115,6 +139,17 @@ def test_left_alone(body):
             "class A:\n    t = loss\n    def swap(self):\n        setattr(self, 't', peak)\na = A()\n"
             "for i in range(3):\n    a.swap()\n    sess.run(tf.sqrt(a.t))",
         ),
+        ("depends-on-loop", "a = np.ones(2)\nfor i in range(3):\n    np.add(a, 1, a)\n    sess.run(tf.add(w, a))"),
+        ("depends-on-loop", "def steps():\n    while True:\n        yield sess.run(tf.tanh(out))\nout = w\nout = x"),
+        ("depends-on-loop", "tf.set_random_seed(1)\nfor i in range(3):\n    tf.Session().run(tf.random_normal([]))"),
+        (
+            "inside-with",
+            "for i in range(3):\n    with tf.control_dependencies([train]):\n        z = tf.tanh(w)\n    sess.run(z)",
+        ),
+        (
+            "inside-with",
+            "for i in range(3):\n    with tf.Session('', g) as s:\n        s.run(tf.global_variables_initializer())",
+        ),
         ("name-reused", "for i in range(3):\n    out = tf.tanh(out)\n    sess.run(out)"),
         ("not-ready", "if w:\n    z = w + 1\nfor i in range(3):\n    sess.run(tf.tanh(z))"),
         ("op-kept", "kept = []\nfor i in range(3):\n    r = tf.random_normal([])\n    sess.run(r)\n    kept += [r]"),
@@ -127,3 +162,17 @@ def test_left_alone(body):
 )
 def test_refused(cause, body):
     assert_refused(program(body), RULE, cause)
+
+
+def test_constant_that_another_file_sets_is_not_frozen():
+    model = program("""
+        SCALE = 2.0
+        class Model:
+            def __init__(self):
+                self.out = tf.tanh(w)
+            def predict(self):
+                return sess.run(tf.multiply(self.out, SCALE))
+    """)
+    main = "import models\nmodel = models.Model()\nfor i in range(3):\n    model.predict()\n"
+    assert migrated({"models.py": model, "main.py": main}, RULE).changed
+    assert_silent({"models.py": model, "main.py": main + "    models.SCALE = i\n"}, RULE)

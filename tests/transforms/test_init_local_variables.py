@@ -36,6 +36,10 @@ BROKEN = {
         meter.add([0, 3])
         print(meter.add([1, 3]))
     """,
+    "initializer in another file": {
+        "main.py": "from model import *\nimport model\nsess = tf.Session()\nsess.run(model.init)\n" + USE,
+        "model.py": HEADER + METRIC + "init = tf.global_variables_initializer()\n",
+    },
     "metric in another file": {
         "main.py": program(USE, "import scores\nmean, update = scores.average(x)\n"),
         "scores.py": "import tensorflow.compat.v1 as tf\ndef average(x):\n    return tf.metrics.mean(x)\n",
@@ -68,6 +72,15 @@ with tf.Session() as sess:
     "source",
     [
         program("print(sess.run(loss, feed))", METRIC),
+        program("""
+            def evaluate():
+                with tf.Graph().as_default(), tf.Session() as own:
+                    _, update = tf.metrics.mean([1.0])
+                    tf.summary.scalar("mean", update)
+                    own.run(tf.local_variables_initializer())
+                    return own.run(update)
+            print(evaluate(), sess.run(tf.summary.merge_all()))
+        """),
         program("sess.run(tf.local_variables_initializer())\n" + USE, METRIC),
         program("sess.run(reset)\n" + USE, METRIC + "reset = tf.variables_initializer(tf.local_variables())\n"),
         program("tf.train.start_queue_runners(sess)", "tf.train.string_input_producer(['a'], num_epochs=None)\n"),

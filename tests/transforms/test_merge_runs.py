@@ -24,6 +24,23 @@ MERGED = {
             b = sess.run(peak, feed_dict=feed)
         print(a, b)
     """,
+    "variables given their session": """
+        for i in range(2):
+            print(w.eval(sess), rate.eval(sess))
+    """,
+    "eval after the session's name is reused": """
+        with sess.as_default():
+            sess = tf.Session()
+            print(loss.eval(feed), peak.eval(feed))
+    """,
+    "across a summary and a log line": """
+        import logging
+        log, writer = logging.getLogger(), tf.summary.FileWriter("logs")
+        point = tf.summary.scalar("loss", loss)
+        writer.add_summary(sess.run(point, feed), 0)
+        log.debug("written")
+        print(sess.run(peak, feed))
+    """,
     "eval in a function": """
         def report():
             return loss.eval(feed), peak.eval(feed)
@@ -81,6 +98,16 @@ def test_same_results(tf1, shape):
     assert code.count(".run(") + code.count(".eval(") < source.count(".run(") + source.count(".eval(")
 
 
+def test_each_statement_keeps_its_own_runs_and_names_are_reused():
+    body = "print(sess.run(loss, feed), sess.run(peak, feed))\nprint(sess.run(loss, {x: [0, 1]}), sess.run(w))\n"
+    assert migrated(program(body), RULE).code == program("""\
+        loss_value, peak_value = sess.run([loss, peak], feed)
+        print(loss_value, peak_value)
+        loss_value, w_value = sess.run([loss, w], {x: [0, 1]})
+        print(loss_value, w_value)
+    """)
+
+
 def test_comments_survive():
     body = "# first\na = sess.run(loss, feed)  # second\n# third\nb = sess.run(peak, feed)  # fourth\n"
     code = migrated(program(body), RULE).code
@@ -91,6 +118,14 @@ def test_comments_survive():
 @pytest.mark.parametrize(
     ("body", "words"),
     [
+        (
+            "y = tf.keras.layers.GRU(2, dropout=0.5)(x)\np, q = y + 1, y + 2\nprint(sess.run(p), sess.run(q))",
+            "different random draw",
+        ),
+        (
+            "y = tf.random_normal_initializer()([2])\np, q = y + 1, y + 2\nprint(sess.run(p), sess.run(q))",
+            "different random draw",
+        ),
         ("a = sess.run(number)\nb = sess.run(double)", "different batch"),
         ("a = sess.run(total, {keep: 0.5})\nb = sess.run(largest, {keep: 0.5})", "different random draw"),
         ("with tf.train.MonitoredSession() as s:\n    a = s.run(loss, feed)\n    b = s.run(peak, feed)", "hooks"),
@@ -123,6 +158,16 @@ def test_unsafe(body, words):
         ("", "try:\n    print(sess.run(w, feed))\n    print(sess.run(loss, feed))\nexcept Exception:\n    pass"),
         ("", "print(f'{sess.run(loss, feed)=} {sess.run(peak, feed)=}')"),
         ("", "print(sess.run(w))\nprint(sess.run(rate))"),
+        ("a, b = tf.tanh(w), tf.exp(w)\nc, d = a + b, a - b\n", "print(sess.run(c))\n\nprint(sess.run(d))"),
+        ("", "def show(s):\n    print(w.eval(s), rate.eval(s))"),
+        (
+            "",
+            "try:\n    for i in range(3):\n        print(sess.run(w, feed))\n        print(sess.run(loss, feed))\n"
+            "except tf.errors.InvalidArgumentError:\n    pass",
+        ),
+        ("m = tf.keras.metrics.Mean()\ny, z = m(w), m.result()\n", "a = sess.run(y)\nb = sess.run(z)"),
+        ("y = tf.raw_ops.AssignAdd(ref=w, value=w)\n", "a = sess.run(y)\nb = sess.run(rate)"),
+        ("q = tf.FIFOQueue(9, tf.int32)\ny, z = q.dequeue(), tf.abs(q.size())\n", "print(sess.run(y), sess.run(z))"),
         (INPUT, "a = sess.run(noise)\nb = sess.run(noise)"),
         (INPUT, "same = number\na = sess.run(number)\nb = sess.run(same)"),
         (INPUT, "both = [number, double]\na = sess.run(both)\nb = sess.run(double)"),

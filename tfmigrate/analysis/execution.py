@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
+from tfmigrate.analysis.flow import falls_through
 from tfmigrate.analysis.names import called
 from tfmigrate.analysis.project import remembered
 from tfmigrate.analysis.tree import (
@@ -12,10 +13,14 @@ from tfmigrate.analysis.tree import (
     Function,
     Loop,
     ancestors,
+    block_of,
     find,
     function_of,
     is_within,
+    last_name,
     loops_around,
+    parent,
+    position,
     walk,
 )
 from tfmigrate.analysis.values import callees, callers
@@ -94,3 +99,42 @@ def is_unconditional(node: ast.AST, within: ast.AST | None = None) -> bool:
         elif isinstance(above, Loop | Comprehension | ast.ExceptHandler | ast.Match | ast.BoolOp):
             return False
     return True
+
+
+def always_runs(node: ast.AST, depth: int = 0) -> bool:
+    """Whether nothing guards it on the way from a constructor, or from the top of a function that nothing calls."""
+    function = function_of(node)
+    if not is_unconditional(node) or depth > 4:
+        return False
+    if not isinstance(function, ast.FunctionDef):
+        return True
+    if any(position(leave) < position(node) for leave in find(function, ast.Return, into_functions=False)):
+        return False
+    if function.name == "__init__" or isinstance(node, ast.arg | ast.Name):
+        return True
+    return any(not _may_be_overridden(node, call) and always_runs(call, depth + 1) for call in callers(function).calls)
+
+
+def _may_be_overridden(node: ast.AST, call: ast.Call) -> bool:
+    """Whether the call may run a method that, unlike the one that holds `node`, neither does its job nor raises."""
+    name = last_name(node.func if isinstance(node, ast.Call) else node)
+    methods = [f for f in callees(call) if isinstance(f, ast.FunctionDef) and not isinstance(f.body[-1], ast.Raise)]
+    does_it = [{name, method.name} & {last_name(inner) for inner in walk(method)} for method in methods]
+    return not all(does_it)
+
+
+def conditions_of(node: ast.AST, limit: ast.AST) -> list[ast.expr]:
+    """The tests within `limit` that decide whether `node` is reached, also by `continue`, `break` or `return`."""
+    tests: list[ast.expr] = []
+    for part in (node, *ancestors(node)):
+        if part is limit or not is_within(part, limit):
+            break
+        above = parent(part)
+        if isinstance(above, ast.If | ast.IfExp) and part is not above.test:
+            tests.append(above.test)
+        elif isinstance(above, ast.BoolOp) and isinstance(part, ast.expr):
+            tests += above.values[: above.values.index(part)]
+        if isinstance(part, ast.stmt):
+            earlier = block_of(part)[: block_of(part).index(part)]
+            tests += [s.test for s in earlier if isinstance(s, ast.If) and not falls_through(s.body)]
+    return [term for test in tests for term in (test.values if isinstance(test, ast.BoolOp) else [test])]

@@ -9,7 +9,7 @@ import sys
 from tfmigrate.analysis.names import called
 from tfmigrate.analysis.scopes import is_builtin
 from tfmigrate.analysis.tree import Function, walk
-from tfmigrate.analysis.values import callees, stores
+from tfmigrate.analysis.values import callees, origins, stores
 
 ARRAY_LIBRARIES = {"numpy", "scipy", "pandas", "sklearn", "cv2", "PIL", "skimage", "h5py", "matplotlib", "math", "time"}
 """What these return is never a tensor."""
@@ -25,9 +25,8 @@ _PURE_FUNCTIONS = re.compile(
 _PURE_METHODS = re.compile(
     "format|reshape|astype|transpose|flatten|ravel|squeeze|mean|sum|std|max|min|argmax|tolist|item|decode|round|copy"
 )
-_REPORTS = re.compile(
-    r"(logging|tf\.logging|absl\.logging)\.(debug|info|warn|warning|error)|sys\.stdout\.(write|flush)"
-)
+_LOG_LEVELS = ("debug", "info", "warn", "warning", "error")
+_REPORTS = re.compile(rf"(logging|tf\.logging|absl\.logging)\.({'|'.join(_LOG_LEVELS)})|sys\.stdout\.(write|flush)")
 
 
 def is_plain_library(name: str) -> bool:
@@ -47,6 +46,8 @@ def is_pure_call(call: ast.Call) -> bool:
 
 def only_reports(call: ast.Call) -> bool:
     """Printing and logging."""
+    if isinstance(call.func, ast.Attribute) and call.func.attr in _LOG_LEVELS and not called(call):
+        return all(called(origin) == "logging.getLogger" for origin in origins(call.func.value))
     return is_builtin(call.func, "print") or bool(_REPORTS.fullmatch(called(call) or ""))
 
 

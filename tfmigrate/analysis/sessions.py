@@ -9,7 +9,7 @@ from tfmigrate.analysis.arguments import named_arguments
 from tfmigrate.analysis.flow import binding_at
 from tfmigrate.analysis.names import called, calls_to, qualified
 from tfmigrate.analysis.project import Module, code, module_of, remembered
-from tfmigrate.analysis.scopes import all_bindings
+from tfmigrate.analysis.scopes import all_bindings, is_builtin, scope_around
 from tfmigrate.analysis.tree import (
     Function,
     ancestors,
@@ -19,9 +19,12 @@ from tfmigrate.analysis.tree import (
     last_name,
     parent,
     position,
+    walk,
 )
 from tfmigrate.analysis.values import classes_of, modules_that_see, origins
 from tfmigrate.tfapi import graphs
+
+_SIGNS_OF_THREADS = ("Thread", "ThreadPool", "ThreadPoolExecutor", "start_new_thread")
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Run:
     session: ast.expr | None
     """None for the default session."""
     has_options: bool = False
+    """Whether it has arguments besides these, or one that may be something else."""
 
     @property
     def on_session(self) -> bool:
@@ -106,7 +110,18 @@ def as_run(call: ast.AST) -> Run | None:
     if given is None or given.keys() - {"feed_dict", "session"} or any(map(classes_of, origins(receiver))):
         return None
     foreign = [name for origin in origins(receiver) if (name := called(origin)) and not graphs.makes_nodes(name)]
-    return None if foreign else Run(call, receiver, given.get("feed_dict"), given.get("session"))
+    if foreign:
+        return None
+    if call.func.attr == "eval" and len(call.args) == 1 and not call.keywords:
+        # A tensor's `eval` takes the feed first, and a variable's takes the session.
+        if is_session(call.args[0]):
+            return Run(call, receiver, None, call.args[0])
+        return Run(call, receiver, call.args[0], None, has_options=not any(map(_makes_dict, origins(call.args[0]))))
+    return Run(call, receiver, given.get("feed_dict"), given.get("session"))
+
+
+def _makes_dict(origin: ast.AST) -> bool:
+    return isinstance(origin, ast.Dict | ast.DictComp) or is_builtin(getattr(origin, "func", origin), "dict")
 
 
 def runs_in(module: Module) -> list[Run]:
@@ -156,7 +171,10 @@ def session_code(run: Run) -> str | None:
     for item in contexts_around(run.call):
         session = _made_default(item.context_expr) or item.context_expr
         if is_session(session) and not is_monitored(session):
-            return dotted(item.optional_vars or session)
+            name = dotted(item.optional_vars or session)
+            inside = (node for statement in getattr(parent(item), "body", ()) for node in walk(statement))
+            is_rebound = any(isinstance(getattr(n, "ctx", None), ast.Store) and dotted(n) == name for n in inside)
+            return None if is_rebound else name
     made = calls_to(module_of(run.call), *graphs.SESSIONS)
     statement = parent(made[0]) if len(made) == 1 and called(made[0]) == "tf.InteractiveSession" else None
     if isinstance(statement, ast.Assign) and (binding := binding_at(statement.targets[0])):
@@ -188,17 +206,38 @@ def builds_in_graph_of(at: ast.AST, session: ast.expr | None) -> bool:
         inner = _made_default(item.context_expr)
         if inner and session and code(inner) == f"{code(session)}.graph":
             return True
-        if made and all(
-            called(m) in graphs.SESSIONS and graph_context(m) is item and not _names_graph(m) for m in made
-        ):
+        if made and all(called(m) in graphs.SESSIONS and graph_context(m) is item and not names_graph(m) for m in made):
             return True
     if session and not is_session(session):
         return False
-    return not any(calls_to(module, "tf.Graph") for module in modules_that_see(at, "Graph"))
+    # Each thread has a default graph of its own.
+    if function_of(at) and any(modules_that_see(at, word) for word in _SIGNS_OF_THREADS):
+        return False
+    has_graphs = any(calls_to(module, "tf.Graph") for module in modules_that_see(at, "Graph"))
+    return not has_graphs and not any(may_be_reset_between(maker, at) for maker in made or [at])
 
 
-def _names_graph(maker: ast.AST) -> bool:
+def may_be_reset_between(first: ast.AST, second: ast.AST) -> bool:
+    """Whether the default graph may be replaced after one node has run and before the other does."""
+    modules = [module for word in ("reset_default_graph", "clear_session") for module in modules_that_see(second, word)]
+    home = scope_around(first)
+    is_in_order = scope_around(second) is home
+    for reset in (call for module in modules for call in calls_to(module, *graphs.GRAPH_RESETS - {"tf.Graph"})):
+        is_earlier = position(reset) < position(first) and (is_in_order or not function_of(first))
+        is_later = is_in_order and position(reset) > position(second)
+        if scope_around(reset) is not home or not (is_earlier or is_later):
+            return True
+    return False
+
+
+def names_graph(maker: ast.AST) -> bool:
+    """Whether a session is given its graph, and does not take the default one."""
     return isinstance(maker, ast.Call) and (len(maker.args) > 1 or any(k.arg == "graph" for k in maker.keywords))
+
+
+def has_graph_seed(at: ast.AST) -> bool:
+    modules = [module for word in ("set_random_seed", "set_seed") for module in modules_that_see(at, word)]
+    return any(calls_to(m, "tf.set_random_seed", "tf.random.set_random_seed", "tf.random.set_seed") for m in modules)
 
 
 def finalizers(at: ast.AST) -> list[ast.Call]:

@@ -7,8 +7,9 @@ import re
 
 from tfmigrate.analysis.names import imported_as
 from tfmigrate.analysis.project import code, module_of
-from tfmigrate.analysis.sessions import builds_in_graph_of
-from tfmigrate.analysis.tree import last_name, walk
+from tfmigrate.analysis.sessions import Run, builds_in_graph_of, session_code
+from tfmigrate.analysis.tree import last_name, statement_of, walk
+from tfmigrate.editing.fix import Edit
 from tfmigrate.editing.statements import comments_in, operand
 from tfmigrate.editing.style import TensorFlowSpelling, indent_unit
 
@@ -20,6 +21,14 @@ def graph_mode_name(spelling: TensorFlowSpelling, name: str, at: ast.AST) -> str
     used = (node for word in _GRAPH_MODE_NAMES for node in module_of(at).attributes_named(word))
     is_old = any(imported_as(node) == f"tensorflow.{node.attr}" for node in used)
     return spelling.common(name) if is_old else spelling.v1(name)
+
+
+def session_of(run: Run) -> tuple[str, list[Edit]]:
+    """An expression for the run's session, and any import that it needs."""
+    if session := session_code(run):
+        return session, []
+    spelling = TensorFlowSpelling(statement_of(run.call))
+    return graph_mode_name(spelling, "get_default_session", run.call) + "()", spelling.edits
 
 
 def one_line(node: ast.expr, text: str | None = None) -> str:

@@ -3,19 +3,33 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import cast
 
 from tfmigrate.analysis.containers import changes
-from tfmigrate.analysis.execution import calls_during, common_ancestor, is_unconditional, may_run_during
-from tfmigrate.analysis.flow import may_be_unbound, reaching
-from tfmigrate.analysis.invariance import first_varying, reads_collections, stores_named
+from tfmigrate.analysis.control_inputs import control_inputs_of_callers
+from tfmigrate.analysis.execution import always_runs, calls_during, common_ancestor, is_unconditional, may_run_during
+from tfmigrate.analysis.flow import assigned_value, may_be_unbound, reaching
+from tfmigrate.analysis.invariance import (
+    first_varying,
+    guarding_setting,
+    reads_collections,
+    set_by_importers,
+    stores_named,
+)
 from tfmigrate.analysis.names import called, qualified
-from tfmigrate.analysis.project import code, module_of, span
+from tfmigrate.analysis.project import code, module_of
 from tfmigrate.analysis.scopes import all_bindings, is_builtin, owner, scope, scope_around
-from tfmigrate.analysis.sessions import contexts_around, finalizers, graph_context, is_session, makers
+from tfmigrate.analysis.sessions import (
+    contexts_around,
+    finalizers,
+    graph_context,
+    has_graph_seed,
+    is_session,
+    makers,
+    names_graph,
+)
 from tfmigrate.analysis.tensors import trace
 from tfmigrate.analysis.tree import (
     Comprehension,
@@ -85,7 +99,7 @@ class BeforeLoop:
             return is_above and (
                 isinstance(store, ast.arg) or is_unconditional(store, common_ancestor(statement, self.anchor))
             )
-        return _always_runs(store) if surely else is_unconditional(store)
+        return always_runs(store) if surely else is_unconditional(store)
 
     def name(self, *wishes: str) -> str:
         return fresh_name(self.anchor, *wishes)
@@ -109,14 +123,15 @@ class EndOfInit:
         return []
 
     def varying(self, node: ast.AST, fixed: Collection[ast.AST] = ()) -> ast.AST | None:
-        """Only `self`'s attributes can be read here, and only those that nothing but construction sets."""
+        """Only constants and `self`'s attributes can be read here: those that nothing but construction sets."""
         home = cast("ast.ClassDef", parent(self.init))
         methods = [method for method in home.body if isinstance(method, ast.FunctionDef)]
         later = [statement for method in methods if not self._constructs(method) for statement in method.body]
         for part in _reads(node):
             found = stores(_behind_property(part))
             if isinstance(part, ast.Name):
-                if not all(is_within(store, node) or _is_self_named(store, self.init) for store in found):
+                is_own = all(store in fixed or is_within(store, node) for store in found)
+                if not is_own and not all(_is_seen_from(store, self.init) for store in found):
                     return part
             elif _is_on_self(part):
                 setters = [*found, *(store for store in stores_named(part) if not _is_on_self(store))]
@@ -139,7 +154,7 @@ class EndOfInit:
         if leaves and not any(all(s in past for s in stores(part)) for part in parts):
             return leaves[0]
         for part in parts:
-            if _may_be_none(part) or not any(store in last or _always_runs(store) for store in stores(part)):
+            if _may_be_none(part) or not any(store in last or always_runs(store) for store in stores(part)):
                 return part
         return None
 
@@ -192,11 +207,17 @@ def before_loop(node: ast.AST, loop: Loop | Comprehension) -> BeforeLoop:
         elif is_within(call, statement):
             raise _finalized(call)
     here, there = contexts_around(node), contexts_around(anchor)
-    for item in [*(i for i in here if i not in there), *(i for i in there if i not in here)]:
-        if not _is_neutral(item) and not (item in there and item is graph_context(anchor)):
+    require_neutral([item for item in here if item not in there])
+    require_neutral([item for item in there if item not in here and item is not graph_context(anchor)])
+    return BeforeLoop(anchor, statement)
+
+
+def require_neutral(items: list[ast.withitem]) -> None:
+    """For the `with` items that code leaves or enters when it moves."""
+    for item in items:
+        if not _is_neutral(item):
             why = "What is built inside this `with` block may differ from what is built outside it. Move it by hand."
             raise Blocked("inside-with", item.context_expr, why)
-    return BeforeLoop(anchor, statement)
 
 
 def end_of_init(node: ast.AST) -> EndOfInit | None:
@@ -210,7 +231,7 @@ def end_of_init(node: ast.AST) -> EndOfInit | None:
         return None
     if isinstance(init.body[-1], ast.Return | ast.Raise) or may_run_during(node, init.body):
         return None
-    if any(may_run_during(call, init.body) for call in finalizers(node)):
+    if control_inputs_of_callers(init) or any(may_run_during(call, init.body) for call in finalizers(node)):
         return None
     anchor = init.body[-1]
     while isinstance(anchor, ast.With) and graph_context(anchor.body[-1]) in anchor.items:
@@ -232,6 +253,20 @@ def before_calling_loop(node: ast.AST) -> BeforeLoop | None:
     except Blocked:
         return None
     return places[0]
+
+
+def name_seen_from(node: ast.AST, place: Place, *wishes: str) -> str:
+    """A new name at the place that the function around `node` does not hide."""
+    while scope_around(node).owns(name := place.name(*wishes)):
+        pass
+    return name
+
+
+def may_go_unused(node: ast.AST, place: Place) -> bool:
+    """Whether a setting may keep the program from ever reaching `node`, which the place builds regardless."""
+    if isinstance(place, EndOfInit) or not is_within(node, place.loop):
+        return True
+    return guarding_setting(node, place.loop) is not None
 
 
 def built_above(place: Place) -> list[tuple[str, ast.Assign]]:
@@ -271,7 +306,7 @@ def try_assumptions(node: ast.AST, place: Place) -> list[str]:
 
 
 def seed_notes(at: ast.AST) -> list[str]:
-    if not re.search(r"set_random_seed|random\.set_seed", module_of(at).text):
+    if not has_graph_seed(at):
         return []
     return ["Under the graph seed, random ops that are built later draw different numbers."]
 
@@ -311,7 +346,7 @@ def _is_neutral(item: ast.withitem) -> bool:
     if isinstance(context.func, ast.Attribute) and context.func.attr == "as_default":
         return bool(is_session(context.func.value))
     if is_session(context):
-        return all(isinstance(m, ast.Call) and "graph" not in [k.arg for k in m.keywords] for m in makers(context))
+        return makers(context) == [context] and not names_graph(context)
     return is_builtin(context.func, "open") or (called(context) or "").startswith("tqdm.")
 
 
@@ -335,25 +370,18 @@ def _may_be_none(read: ast.expr) -> bool:
     return any(isinstance(origin, ast.Constant) and origin.value is None for origin in origins(read))
 
 
-def _is_self_named(store: ast.AST, init: ast.FunctionDef) -> bool:
-    return isinstance(store, ast.arg) and is_self(store) and store.arg == init.args.args[0].arg
+def _is_seen_from(store: ast.AST, init: ast.FunctionDef) -> bool:
+    """`self`, or a literal that the module names once, above the class."""
+    if isinstance(store, ast.arg):
+        return is_self(store) and store.arg == init.args.args[0].arg
+    if not isinstance(store, ast.Name) or not isinstance(assigned_value(store), ast.Constant):
+        return False
+    is_above = parent(statement_of(store)) is module_of(init).tree and position(store) < position(init)
+    bound = [binding.node for binding in all_bindings(store.id, init.body[-1])]
+    return is_above and bound == [store] and not set_by_importers(store)
 
 
 def _is_on_self(read: ast.AST) -> bool:
     if not isinstance(read, ast.Attribute) or not isinstance(read.value, ast.Name):
         return False
     return any(isinstance(binding.node, ast.arg) and is_self(binding.node) for binding in reaching(read.value))
-
-
-def _always_runs(node: ast.AST, depth: int = 0) -> bool:
-    """Whether nothing guards it on the way from a constructor, or from the top of a function that nothing calls."""
-    function = function_of(node)
-    if not is_unconditional(node) or depth > 4:
-        return False
-    if not isinstance(function, ast.FunctionDef):
-        return True
-    if any(span(leave).start < span(node).start for leave in find(function, ast.Return, into_functions=False)):
-        return False
-    if function.name == "__init__" or isinstance(node, ast.arg | ast.Name):
-        return True
-    return any(_always_runs(call, depth + 1) for call in callers(function).calls)

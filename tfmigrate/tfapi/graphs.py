@@ -41,6 +41,9 @@ SAVER = "tf.train.Saver"
 COLLECTION_READERS = VARIABLE_LISTS | GLOBAL_INITIALIZERS | LOCAL_INITIALIZERS | MERGE_ALL | {SAVER}
 """What these give depends on what the graph holds when they are called."""
 ASSIGNS = ("assign", "assign_add", "assign_sub")
+INPUT_METHODS = ("get_next", "make_initializer", "dequeue", "dequeue_many")
+"""Each call builds one more node on the same iterator or queue."""
+PLAIN_OPTIMIZER = "tf.train.GradientDescentOptimizer"
 
 OPAQUE_METHODS = frozenset(
     {"get_tensor_by_name", "get_operation_by_name", "get_operations", "as_graph_element", "get_collection"}

@@ -93,7 +93,9 @@ RULES: tuple[Rule, ...] = (
     Rule(
         "init-local-variables",
         "Initialises the local variables of metrics and epoch counters",
-        (rb"global_variables_initializer|initialize_all_variables|initializers\.global_v|metrics|\.restore\b",),
+        (
+            rb"global_variables_initializer|initialize_all_variables|initializers\.global_v|\.init\w*\)|metrics|\.restore\b",
+        ),
     ),
     Rule(
         "flush-summaries",

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tfmigrate.analysis.arguments import argument
-from tfmigrate.analysis.execution import calling_loops, is_unconditional
+from tfmigrate.analysis.execution import always_runs, calling_loops, is_unconditional
 from tfmigrate.analysis.flow import binding_at, may_be_unbound
+from tfmigrate.analysis.invariance import guarding_setting
 from tfmigrate.analysis.names import called, calls_to
 from tfmigrate.analysis.project import Module, code, module_of, span
 from tfmigrate.analysis.scopes import all_bindings, scope_around
@@ -29,7 +30,7 @@ from tfmigrate.analysis.tree import (
     position,
     statement_of,
 )
-from tfmigrate.analysis.values import callers, modules_that_see, origins, stores
+from tfmigrate.analysis.values import callers, classes_of, modules_that_see, origins, stores
 from tfmigrate.editing.fix import Diagnostic, Edit, Fix, Refusal
 from tfmigrate.editing.statements import Blocked, insert_after, operand, replace
 from tfmigrate.editing.style import indent_unit
@@ -151,18 +152,30 @@ def _flushes(maker: ast.Call, writes: list[_Write]) -> list[Edit]:
                 edits.append(replace(idle[0], line))
                 continue
         is_made_above = scope_around(maker) is scope_around(statement) and is_unconditional(maker)
-        may_be_none = _may_be_none(write.writer) and not is_made_above
-        lines = [f"if {writer} is not None:", indent_unit(statement) + line] if may_be_none else [line]
+        test = _presence_test(writer, _held_by(write.writer), is_made_above)
+        lines = [f"if {test}:", indent_unit(statement) + line] if test else [line]
         edits.append(insert_after(statement, lines))
     return list(dict.fromkeys(edits))
 
 
-def _may_be_none(writer: ast.expr) -> bool:
+def _held_by(writer: ast.expr) -> list[ast.AST]:
+    """Whatever the writer's name may stand for, at any time."""
     binding = binding_at(writer)
     holders = [other.node for other in all_bindings(binding.name, writer)] if binding else [writer]
     if isinstance(writer, ast.Attribute):
         holders += stores(writer)
-    return any(getattr(origin, "value", 1) is None for holder in holders for origin in origins(holder))
+    return [origin for holder in holders for origin in origins(holder)]
+
+
+def _presence_test(writer: str, held: list[ast.AST], is_made_above: bool) -> str | None:
+    for origin in held:
+        if isinstance(origin, ast.Call) and classes_of(origin):
+            why = "This stands in for the writer, and may have no `flush`. Flush the real writer when training ends."
+            raise Blocked("stand-in", origin, why)
+    literals = [origin.value for origin in held if isinstance(origin, ast.Constant)]
+    if not literals or is_made_above:
+        return None
+    return f"{writer} is not None" if all(literal is None for literal in literals) else writer
 
 
 def _comes_after(later: ast.stmt, statement: ast.stmt) -> bool:
@@ -197,7 +210,7 @@ def _end(call: ast.Call, write: _Write, maker: ast.Call, depth: int = 0) -> tupl
     if find(statement, ast.Return, into_functions=False) or _never_ends(statement):
         why = "Control may not go on after this. Call `flush()` on the writer in a `finally` clause around it."
         raise Blocked("no-place", statement, why)
-    if not _is_bound(write.writer, statement):
+    if not _is_bound(write.writer, statement) or _may_be_unset(write, call, statement):
         raise Blocked("not-ready", maker, "The writer may not exist after the loop. Flush it where it does.")
     return statement, code(write.writer)
 
@@ -235,3 +248,11 @@ def _is_bound(writer: ast.expr, statement: ast.stmt) -> bool:
     return len(made) > 1 or any(
         is_unconditional(store) or any(is_within(statement, s) for s in block_of(statement_of(store))) for store in made
     )
+
+
+def _may_be_unset(write: _Write, call: ast.Call, statement: ast.stmt) -> bool:
+    """The setting that skips the writes may also skip the method that makes the writer."""
+    if not isinstance(write.writer, ast.Attribute) or not guarding_setting(call, statement):
+        return False
+    made = stores(write.writer) or [write.writer]
+    return not any(function_of(store) is function_of(call) or always_runs(store) for store in made)

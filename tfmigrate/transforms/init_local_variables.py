@@ -24,6 +24,7 @@ from tfmigrate.analysis.sessions import (
     as_run,
     contexts_around,
     finalizers,
+    graph_context,
     is_monitored,
     is_session,
     makers,
@@ -161,7 +162,16 @@ def _creations(start: _Start) -> list[ast.Call]:
     calls = [*calls_during(home), *calls_at_import(module_of(home))]
     fetched = [node for call in calls_during(home) if (run := as_run(call)) for node in trace(run.fetch).nodes]
     found = [call for call in dict.fromkeys([*calls, *fetched]) if isinstance(call, ast.Call) and _makes_locals(call)]
+    found = [call for call in found if not _is_served_elsewhere(call, start)]
     return sorted(found, key=lambda call: (module_of(call).path, position(call)))
+
+
+def _is_served_elsewhere(creation: ast.Call, start: _Start) -> bool:
+    """In the `with` block of another graph or session, which initialises its own local variables."""
+    blocks = [parent(item) for item in contexts_around(creation) if graph_context(creation)]
+    own = [block for block in blocks if block and not may_run_during(start.call, [block])]
+    initializers = calls_to(module_of(creation), *graphs.LOCAL_INITIALIZERS)
+    return any(is_within(call, block) and run_fetching(call) for block in own for call in initializers)
 
 
 def _uses(start: _Start, creations: list[ast.Call]) -> list[ast.AST]:

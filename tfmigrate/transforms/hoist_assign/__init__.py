@@ -7,44 +7,38 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from tfmigrate.analysis.arguments import argument
-from tfmigrate.analysis.execution import may_run_during
-from tfmigrate.analysis.flow import reads_of, sole_value
-from tfmigrate.analysis.invariance import first_varying, graph_growth, iterated, reads_collections
+from tfmigrate.analysis.containers import changes
+from tfmigrate.analysis.execution import is_unconditional, may_run_during
+from tfmigrate.analysis.flow import sole_value
+from tfmigrate.analysis.invariance import first_varying, graph_growth, iterated, reads_collections, sources_of
 from tfmigrate.analysis.names import called
-from tfmigrate.analysis.project import Module, code, module_of, span
-from tfmigrate.analysis.scopes import all_bindings, scope_around
-from tfmigrate.analysis.sessions import builds_in_graph_of, graph_context
-from tfmigrate.analysis.tensors import trace
-from tfmigrate.analysis.tree import find, function_of, is_within, parent, statement_of
-from tfmigrate.analysis.values import origins, stores
+from tfmigrate.analysis.project import Module, code, span
+from tfmigrate.analysis.scopes import scope_around
+from tfmigrate.analysis.sessions import builds_in_graph_of, graph_context, may_be_reset_between
+from tfmigrate.analysis.tensors import is_variable, trace
+from tfmigrate.analysis.tree import ancestors, find, function_of, parent, statement_of, walk
+from tfmigrate.analysis.values import classes_of, lineage, origins, stores
 from tfmigrate.editing.fix import Diagnostic, Edit, Fix
 from tfmigrate.editing.graph_code import graph_mode_name, one_line, word_for
 from tfmigrate.editing.hoisting import (
     EndOfInit,
     Place,
-    already_built,
     before_calling_loop,
     before_loop,
     built_above,
     end_of_init,
+    may_go_unused,
+    name_seen_from,
     seed_notes,
     try_assumptions,
 )
-from tfmigrate.editing.statements import (
-    Blocked,
-    comments_in,
-    delete_statements,
-    edited,
-    operand,
-    replace,
-    replace_statement,
-    trailing_comment,
-)
+from tfmigrate.editing.statements import Blocked, comments_in, edited, operand, replace
 from tfmigrate.editing.style import TensorFlowSpelling, fresh_name, indent_unit
 from tfmigrate.transforms.hoist_assign import feeding
-from tfmigrate.transforms.hoist_assign.sites import Repetition, Site, repetition, sites_in
-
-_VERBS = {"assign": ("set", "new"), "assign_add": ("increase", "delta"), "assign_sub": ("decrease", "delta")}
+from tfmigrate.transforms.hoist_assign.loading import can_load, loaded, op_list_refusal
+from tfmigrate.transforms.hoist_assign.naming import VERBS, carried_comments, op_name
+from tfmigrate.transforms.hoist_assign.sites import OPERATORS, Repetition, Site, repetition, sites_in
+from tfmigrate.transforms.hoist_assign.whole import hoist_whole
 
 
 def check(module: Module) -> Iterator[Diagnostic]:
@@ -59,37 +53,77 @@ def check(module: Module) -> Iterator[Diagnostic]:
 
 
 def _fix(site: Site, again: Repetition) -> Fix:
-    if site.collected_in:
-        why = "The ops are collected in a list that is made anew each time. Build the list once, and run it again."
-        raise Blocked("op-list", site.collected_in, why)
     feeding.require_sole_use(site)
     value = trace(site.payload)
     places, obstacle = _places(site, again)
     # Feeding a Python value is right however it changes, so only a literal is trusted to stay the same.
-    for place in places if not value.is_python or isinstance(sole_value(site.payload), ast.Constant) else ():
-        if fix := _whole(site, again, place):
-            assumed = try_assumptions(site.call, place) if value.nodes else []
-            return Fix(fix.edits, not assumed, [*assumed, *fix.notes])
+    is_fixed = not value.is_python or site.operand or isinstance(sole_value(site.payload), ast.Constant)
+    for place in places if is_fixed else ():
+        doubts = _doubts(site, place)
+        if not (doubts and value.is_python and can_load(site)) and (whole := hoist_whole(site, again, place)):
+            edits, assumed = whole
+            assumed += doubts + (try_assumptions(site.call, place) if trace(site.value).nodes else [])
+            return Fix(edits, not assumed, [*assumed, *seed_notes(site.call)])
+    if value.nodes and _is_copy(site) and can_load(site):
+        feeding.require_same_value(site)
+        return Fix(loaded(site, again))
+    if value.nodes and site.collected_in:
+        raise op_list_refusal(site.collected_in)
     if value.nodes:
         why = "The value is a tensor that cannot be built once, nor fed. Feed what it is computed from instead."
         raise obstacle or Blocked("tensor-value", site.value, why)
     feeding.require_same_value(site)
     notes = [] if value.is_python else [f"Assumes that `{one_line(site.payload)}` is a Python value, not a tensor."]
-    for place in places[:1] if not (again.walk and feeding.can_load(site)) else []:
-        try:
-            return Fix(_fed(site, again, place), not notes, notes + seed_notes(site.call))
-        except Blocked as blocked:
-            obstacle = blocked
-    if feeding.can_load(site):
-        return Fix(_loaded(site, again), not notes, notes)
+    for place in places[:1]:
+        doubts = _doubts(site, place)
+        if not site.collected_in and not ((again.walk or doubts) and can_load(site)):
+            try:
+                return Fix(_fed(site, again, place), not notes + doubts, notes + doubts + seed_notes(site.call))
+            except Blocked as blocked:
+                obstacle = blocked
+    if can_load(site):
+        return Fix(loaded(site, again), not notes, notes)
+    if site.collected_in:
+        raise op_list_refusal(site.collected_in)
     why = "There is no one place to build the op for every call. Build it beside the variable, and feed it."
     raise obstacle or Blocked("no-place", function_of(site.call) or site.call, why)
+
+
+def _is_copy(site: Site) -> bool:
+    """Whether the value is another variable, which can be read without building anything."""
+    made = origins(site.value)
+    is_named = isinstance(site.value, ast.Name | ast.Attribute | ast.Subscript)
+    return is_named and is_variable(site.value) and not any(isinstance(m, ast.BinOp | ast.UnaryOp) for m in made)
+
+
+def _doubts(site: Site, place: Place) -> list[str]:
+    """Where the program would never have built the assign, its target may be missing, or be a plain number."""
+    if not may_go_unused(site.call, place) or _is_sure_variable(site.target):
+        return []
+    return [f"Assumes that `{one_line(site.target)}` is a variable even when this assign is never reached."]
+
+
+def _is_sure_variable(target: ast.expr) -> bool:
+    if not is_variable(target) or any(isinstance(origin, ast.Constant) for origin in origins(target)):
+        return False
+    for part in walk(target):
+        if isinstance(part, ast.Attribute) and stores(part):
+            homes = {above for store in stores(part) for above in ancestors(store)}
+            kinds = [kind for holder in origins(part.value) for kind in classes_of(holder)]
+            if any(homes.isdisjoint(lineage(kind)) for kind in kinds):
+                return False
+        elif isinstance(part, ast.Subscript):
+            named = [name for origin in origins(part.value) for name in getattr(parent(origin), "targets", ())]
+            later = [change.at for store in (*sources_of(part), *named) for change in changes(store)]
+            if not all(map(is_unconditional, later)):
+                return False
+    return True
 
 
 def _places(site: Site, again: Repetition) -> tuple[list[Place], Blocked | None]:
     """The places that lie outside every repetition, and what stands in the way of one."""
     places: list[Place] = list(filter(None, [end_of_init(site.call)])) if again.by_callers else []
-    if again.by_callers and not again.walk:
+    if again.by_callers:
         places += filter(None, [before_calling_loop(site.call)])
     places = [place for place in places if again.walk or not place.varying(site.target, [site.target])]
     try:
@@ -104,43 +138,6 @@ def _is_ready(node: ast.expr, place: Place, fixed: Sequence[ast.AST] = ()) -> bo
     return not place.varying(node, fixed) and not place.missing(node, fixed)
 
 
-def _whole(site: Site, again: Repetition, place: Place) -> Fix | None:
-    """An assign whose value never changes needs no placeholder."""
-    verb = _VERBS[site.kind][0]
-    notes = seed_notes(site.call)
-    if again.walk is None:
-        if not _is_ready(site.call, place, [site.target]):
-            return None
-        if not site.naming and (op := already_built(site.call, place)):
-            return Fix([replace(site.fetch, op)])
-        op = _op_name(site, place, f"{verb}_{word_for(site.target)}")
-        built = place.lines([*_carried_comments(site), f"{op} = {one_line(site.call)}"])
-        return Fix([place.insert(built), replace(site.fetch, op), *_unnamed(site)], notes=notes)
-    walk = again.walk
-    if isinstance(walk, ast.ListComp):
-        if site.naming or not _is_ready(walk, place):
-            return None
-        ops = place.name("assign_ops")
-        return Fix([place.insert(place.lines([f"{ops} = {one_line(walk)}"])), replace(walk, ops)], notes=notes)
-    own = find(walk.target, ast.Name)
-    reads = [read for name in own for read in reads_of(name)]
-    if len(walk.body) != 1 + bool(site.naming) or not all(is_within(read, site.call) for read in reads):
-        return None
-    if statement_of(site.run.call) is not walk.body[-1] or comments_in(walk.iter):
-        return None
-    if not _is_ready(walk.iter, place) or not _is_ready(site.call, place, own) or _would_leak(own):
-        return None
-    ops, op = place.name("assign_ops"), fresh_name(walk, "assign_op")
-    line = f"{ops} = [{one_line(site.call)} for {one_line(walk.target)} in {one_line(walk.iter)}]"
-    edits = [replace(walk.target, op), replace(walk.iter, ops), replace(site.fetch, op), *_unnamed(site)]
-    return Fix([place.insert(place.lines([*_carried_comments(site), line])), *edits], notes=notes)
-
-
-def _would_leak(names: list[ast.Name]) -> bool:
-    """Python 2 lets a list comprehension overwrite the variables around it."""
-    return any(module_of(name).source.python2 and len(all_bindings(name.id, name)) > 1 for name in names)
-
-
 def _fed(site: Site, again: Repetition, place: Place) -> list[Edit]:
     spelling = TensorFlowSpelling(place.anchor)
     make = graph_mode_name(spelling, "placeholder", site.call)
@@ -150,21 +147,25 @@ def _fed(site: Site, again: Repetition, place: Place) -> list[Edit]:
         if not _is_ready(part, place, [variables]):
             why = "This may not exist before the loop, or be something else there. Build the op beside the variable."
             raise Blocked("not-ready", place.varying(part, [variables]) or place.missing(part) or part, why)
+    if again.walk and site.operand:
+        raise Blocked("tensor-value", site.value, "Build one op for each variable on a placeholder, and feed that.")
     if comments_in(site.call):
         raise Blocked("comment", site.call, "A comment inside the call would be lost. Move it above the statement.")
     each = fresh_name(place.anchor, "variable", "each_variable") if again.walk else operand(site.target)
-    keeps_shape = argument(site.call, None, "validate_shape") is None and len(site.call.args) < 3
+    keeps_shape = not (site.operand or argument(site.call, None, "validate_shape")) and len(site.call.args) < 3
     placeholder = f"{make}({each}.dtype.base_dtype" + f", {each}.shape" * keeps_shape + ")"
     if (
-        not again.walk
+        not (again.walk or site.operand)
         and len(options) == 1 + bool(called(site.call))
         and (built := _existing(site, place, placeholder))
     ):
         return feeding.fetch_and_feed(site, *built)
-    verb, noun = _VERBS[site.kind]
+    verb, noun = VERBS[site.kind]
+    if isinstance(site.value, ast.BinOp) and site.operand:
+        noun = "delta" if isinstance(site.value.op, ast.Add | ast.Sub) else "factor"
     word = word_for(variables)
-    fed = _new_name(site, place, *([f"new_{word}", f"{word}_input"] if noun == "new" else [f"{word}_{noun}"]))
-    op = _op_name(site, place, f"{verb}_{word}") if not again.walk else place.name(f"{verb}_{word}")
+    fed = name_seen_from(site.call, place, *([f"new_{word}", f"{word}_input"] if noun == "new" else [f"{word}_{noun}"]))
+    op = op_name(site, place, f"{verb}_{word}") if not again.walk else place.name(f"{verb}_{word}")
     if again.walk:
         assign = edited(site.call, [replace(site.target, each), replace(site.value, f"{fed}[{each}]")])
         over = f"for {each} in {one_line(variables)}"
@@ -176,15 +177,22 @@ def _fed(site: Site, again: Repetition, place: Place) -> list[Edit]:
     else:
         lines = [
             f"{fed} = {placeholder}",
-            f"{op} = {one_line(site.call, edited(site.call, [replace(site.value, fed)]))}",
+            f"{op} = {one_line(site.call, edited(site.call, [replace(site.value, _value_with(site, fed))]))}",
         ]
     if not _is_in_graph(site, place):
         if again.walk and not (site.run.session and _is_ready(site.run.session, place)):
             raise Blocked("unknown-graph", site.target, "The variables' graph is not known. Build the ops beside them.")
         holder = operand(site.run.session) if again.walk and site.run.session else each
         lines = [f"with {holder}.graph.as_default():", *(indent_unit(site.call) + line for line in lines)]
-    insertion = place.insert(place.lines([*_carried_comments(site), *lines]))
+    insertion = place.insert(place.lines([*carried_comments(site), *lines]))
     return [*spelling.edits, insertion, *feeding.fetch_and_feed(site, op, fed)]
+
+
+def _value_with(site: Site, placeholder: str) -> str:
+    if not isinstance(site.value, ast.BinOp) or not site.operand:
+        return placeholder
+    sides = [placeholder if side is site.operand else code(side) for side in (site.value.left, site.value.right)]
+    return f" {OPERATORS[type(site.value.op)]} ".join(sides)
 
 
 def _existing(site: Site, place: Place, placeholder: str) -> tuple[str, str] | None:
@@ -228,49 +236,9 @@ def _is_in_graph(site: Site, place: Place) -> bool:
     made = origins(site.target)
     beside = scope_around(place.anchor), graph_context(place.anchor)
     if made and all(isinstance(m, ast.Call) and (scope_around(m), graph_context(m)) == beside for m in made):
-        return True
+        return not any(may_be_reset_between(m, place.anchor) for m in made)
     if isinstance(place, EndOfInit):
         built_here = all(may_run_during(node, place.init.body) for node in trace(site.target).nodes)
         plain = not any(graph_context(node) for node in find(parent(place.init) or place.init, ast.Call))
         return bool(trace(site.target).nodes) and built_here and plain
     return builds_in_graph_of(place.anchor, site.run.session)
-
-
-def _op_name(site: Site, place: Place, wish: str) -> str:
-    name = site.naming.targets[0] if site.naming else None
-    is_local = isinstance(name, ast.Name) and scope_around(name) is scope_around(place.anchor)
-    if isinstance(name, ast.Name) and is_local and len(all_bindings(name.id, name)) == 1:
-        return name.id
-    return _new_name(site, place, wish, f"{wish}_op")
-
-
-def _new_name(site: Site, place: Place, *wishes: str) -> str:
-    """A name at the place that the assign's own function does not hide."""
-    while scope_around(site.call).owns(name := place.name(*wishes)):
-        pass
-    return name
-
-
-def _carried_comments(site: Site) -> list[str]:
-    comment = trailing_comment(site.naming).strip() if site.naming else ""
-    return [comment] if comment else []
-
-
-def _unnamed(site: Site) -> list[Edit]:
-    return delete_statements(filter(None, [site.naming]))
-
-
-def _loaded(site: Site, again: Repetition) -> list[Edit]:
-    call, edits = feeding.load_call(site)
-    statement = statement_of(site.run.call)
-    lines = [*_carried_comments(site), call]
-    if isinstance(again.walk, ast.ListComp) and is_within(again.walk, statement):
-        first, *others = again.walk.generators
-        names = find(first.target, ast.Name)
-        if others or first.ifs or site.run.fetch is not again.walk or any(all_bindings(n.id, statement) for n in names):
-            why = "Write this comprehension as a `for` statement, and run tfmigrate again."
-            raise Blocked("comprehension", again.walk, why)
-        lines = [f"for {code(first.target)} in {one_line(first.iter)}:", indent_unit(statement) + call]
-    elif isinstance(site.run.fetch, ast.ListComp | ast.BinOp):
-        raise Blocked("comprehension", site.run.fetch, "Run this assign in a statement of its own.")
-    return [*edits, replace_statement(statement, lines), *_unnamed(site)]

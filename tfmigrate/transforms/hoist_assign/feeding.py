@@ -1,4 +1,4 @@
-"""Passing an assign's value to the run: in its feed, or through `Variable.load`."""
+"""Passing an assign's value to the run in its feed."""
 
 from __future__ import annotations
 
@@ -9,13 +9,12 @@ from tfmigrate.analysis.flow import assigned_value, reaching, reads_of, sole_val
 from tfmigrate.analysis.invariance import first_varying, sources_of
 from tfmigrate.analysis.names import called, meanings_of_name
 from tfmigrate.analysis.project import code, module_of, span
-from tfmigrate.analysis.purity import is_pure, only_reports
-from tfmigrate.analysis.sessions import as_run, contexts_around, fetched
-from tfmigrate.analysis.tensors import is_variable
-from tfmigrate.analysis.tree import block_of, find, last_name, loops_around, parent, position, statement_of
+from tfmigrate.analysis.purity import is_pure, is_pure_call, only_reports
+from tfmigrate.analysis.sessions import as_run
+from tfmigrate.analysis.tree import block_of, find, last_name, loops_around, position, statement_of
 from tfmigrate.analysis.values import origins
 from tfmigrate.editing.fix import Edit
-from tfmigrate.editing.graph_code import one_line
+from tfmigrate.editing.graph_code import one_line, session_of
 from tfmigrate.editing.layout import wrap
 from tfmigrate.editing.statements import Blocked, comments_in, delete_statements, edited, operand, replace
 from tfmigrate.editing.style import add_import, fresh_name, indent_of, indent_unit, line_width
@@ -100,7 +99,16 @@ def fetch_and_feed(site: Site, op: str, placeholder: str) -> list[Edit]:
     value, edits = fed_value(site)
     run, item = site.run, f"{placeholder}: {value}"
     inner = [replace(site.fetch, op)]
-    if run.feed is None:
+    _require_same_order(site)
+    # The value was worked out before the feed was.
+    goes_first = run.feed is not None and not (is_pure(site.payload) and is_pure(run.feed))
+    if run.feed is None and last_name(run.call.func) == "eval":
+        # A resource variable's assign gives a variable, whose `eval` takes no feed.
+        if comments_in(run.call):
+            raise Blocked("comment", run.call, "A comment inside the call would be lost. Move it above the statement.")
+        session, imports = session_of(run)
+        inner, edits = [replace(run.call, f"{session}.run({op}, feed_dict={{{item}}})")], edits + imports
+    elif run.feed is None:
         given = [*run.call.args, *(keyword.value for keyword in run.call.keywords)]
         end = span(run.call).end - 1
         while module_of(run.call).text[end - 1].isspace() and not comments_in(run.call):
@@ -112,17 +120,28 @@ def fetch_and_feed(site: Site, op: str, placeholder: str) -> list[Edit]:
     elif isinstance(run.feed, ast.Dict):
         # The closing brace is the only safe place: a last value may end in parentheses that its span leaves out.
         text = code(run.feed)[:-1].rstrip()
-        if comments_in(run.feed):
+        if comments_in(run.feed) or (goes_first and run.feed.keys):
             inner.append(_insertion(run.call, span(run.feed).start + 1, f"{item}, "))
         else:
             gap = "" if not run.feed.keys else " " if text.endswith(",") else ", "
             inner.append(_insertion(run.call, span(run.feed).start + len(text), gap + item))
     elif all(isinstance(origin, ast.Dict | ast.DictComp) for origin in origins(sole_value(run.feed))):
-        inner.append(replace(run.feed, f"dict(list({operand(run.feed)}.items()) + [({placeholder}, {value})])"))
+        halves = [f"[({placeholder}, {value})]", f"list({operand(run.feed)}.items())"]
+        inner.append(replace(run.feed, f"dict({' + '.join(halves if goes_first else reversed(halves))})"))
     else:
         why = "The new value must be added to this feed, which may not be a dict. Write the feed in the call."
         raise Blocked("unknown-feed", run.feed, why)
     return [*edits, *_laid_out(run.call, inner), *delete_statements(filter(None, [site.naming]))]
+
+
+def _require_same_order(site: Site) -> None:
+    """In the feed, the value is worked out after all the fetches."""
+    later = [c for c in find(site.run.fetch, ast.Call) if site.naming or span(c).start >= span(site.call).end]
+    for call in later:
+        builds = (called(call) or "").startswith("tf.") or last_name(call.func) in graphs.ASSIGNS
+        if not builds and not is_pure_call(call):
+            why = "This call would now run before the assign's value is worked out. Give that value a name first."
+            raise Blocked("evaluation-order", call, why)
 
 
 def _insertion(at: ast.AST, offset: int, text: str) -> Edit:
@@ -139,24 +158,3 @@ def _laid_out(call: ast.Call, edits: list[Edit]) -> list[Edit]:
         return edits
     line = head + one_line(call, edited(call, edits))
     return [replace(statement, wrap(line, indent_of(call), indent_unit(call), line_width(call)).strip())]
-
-
-def can_load(site: Site) -> bool:
-    """`Variable.load` runs alone, only sets, and returns nothing."""
-    grouped = any(called(call) == "tf.group" for call in find(site.run.fetch, ast.Call))
-    alone = len(fetched(site.run.fetch)) == 1 and not grouped and isinstance(parent(site.run.call), ast.Expr)
-    plain = len(site.call.args) + len(site.call.keywords) == (2 if called(site.call) else 1)
-    method = not called(site.call) and not isinstance(site.target, ast.Subscript)
-    if any(
-        last_name(getattr(item.context_expr, "func", item)) == "control_dependencies"
-        for item in contexts_around(site.call)
-    ):
-        return False
-    simple = site.kind == "assign" and site.run.feed is None and not site.run.has_options
-    return alone and plain and simple and (method or is_variable(site.target)) and not comments_in(site.run.call)
-
-
-def load_call(site: Site) -> tuple[str, list[Edit]]:
-    value, edits = fed_value(site)
-    session = f", {code(site.run.session)}" if site.run.session else ""
-    return f"{operand(site.target)}.load({value}{session})", edits

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tfmigrate.analysis.arguments import argument, has_unpacking
-from tfmigrate.analysis.execution import calling_loops, calls_during, may_run_during
+from tfmigrate.analysis.execution import calling_loops, may_run_during
 from tfmigrate.analysis.flow import assigned_value, reaching, reads_of
-from tfmigrate.analysis.invariance import first_varying, iterated
+from tfmigrate.analysis.invariance import first_varying, graph_growth, iterated, reads_collections, starts_graph
 from tfmigrate.analysis.names import called
 from tfmigrate.analysis.project import Module
 from tfmigrate.analysis.sessions import Run, run_fetching
@@ -25,9 +25,12 @@ from tfmigrate.analysis.tree import (
     loops_around,
     parent,
     position,
+    statement_of,
 )
 from tfmigrate.analysis.values import callees, stores
 from tfmigrate.tfapi import graphs
+
+OPERATORS: dict[type[ast.AST], str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 
 
 @dataclass(frozen=True)
@@ -41,18 +44,27 @@ class Site:
     naming: ast.Assign | None = None
     """The statement `name = call`."""
     collected_in: ast.AST | None = None
-    """Where the list is made that the op is appended to, and that is then run."""
+    """Where the list is made that holds the op, and that is then run. `fetch` is then that list."""
 
     @property
     def kind(self) -> str:
         return last_name(self.call.func) or ""
 
     @property
-    def payload(self) -> ast.expr:
-        """The value, without a `tf.constant(...)` around it that feeding makes needless."""
+    def operand(self) -> ast.expr | None:
+        """The Python value in `variable * value` and the like."""
         value = self.value
+        if not isinstance(value, ast.BinOp) or type(value.op) not in OPERATORS:
+            return None
+        others = [side for side in (value.left, value.right) if ast.dump(side) != ast.dump(self.target)]
+        return others[0] if len(others) == 1 and trace(others[0]).is_python else None
+
+    @property
+    def payload(self) -> ast.expr:
+        """What can be fed: the operand, or the value without a `tf.constant(...)` that feeding makes needless."""
+        value = self.operand or self.value
         if isinstance(value, ast.Call) and called(value) in ("tf.constant", "tf.convert_to_tensor"):
-            is_plain = len(value.args) == 1 and all(keyword.arg == "dtype" for keyword in value.keywords)
+            is_plain = len(value.args) in (1, 2) and all(keyword.arg == "dtype" for keyword in value.keywords)
             return value.args[0] if is_plain and not has_unpacking(value) else value
         return value
 
@@ -69,24 +81,29 @@ def sites_in(module: Module) -> Iterator[Site]:
         naming = parent(call)
         uses = [call, *(reads_of(naming.targets[0]) if isinstance(naming, ast.Assign) else ())]
         if collected := next(filter(None, map(_collected, uses)), None):
-            yield Site(call, target, value, collected[1], call, collected_in=collected[0])
-        elif run := run_fetching(call):
-            yield Site(call, target, value, run, call)
+            store, read, run = collected
+            yield Site(call, target, value, run, read, collected_in=store)
+        elif fetching := run_fetching(call):
+            yield Site(call, target, value, fetching, call)
         elif isinstance(naming, ast.Assign) and [type(name) for name in naming.targets] == [ast.Name]:
-            reads = [(read, run) for read in reads_of(naming.targets[0]) if (run := run_fetching(read))]
+            reads = [(use, by) for use in reads_of(naming.targets[0]) if (by := run_fetching(use))]
             if reads and function_of(reads[0][0]) is function_of(call):
                 yield Site(call, target, value, reads[0][1], reads[0][0], naming)
 
 
-def _collected(op: ast.AST) -> tuple[ast.AST, Run] | None:
-    """For `ops.append(op)`, the binding of `ops` in the same function, and the run that fetches it."""
-    call = parent(op)
-    if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr == "append"):
-        return None
-    for store in stores(call.func.value):
+def _collected(op: ast.AST) -> tuple[ast.AST, ast.expr, Run] | None:
+    """For `ops.append(op)` or `ops = [op for ...]`: the binding of `ops`, a read that is run, and that run."""
+    above = parent(op)
+    lists: Sequence[ast.AST] = []
+    if isinstance(above, ast.Call) and isinstance(above.func, ast.Attribute) and above.func.attr == "append":
+        lists = stores(above.func.value)
+    elif isinstance(above, ast.ListComp) and above.elt is op:
+        lists = getattr(parent(above), "targets", [])
+    for store in lists:
         for read in reads_of(store) if isinstance(store, ast.Name) and function_of(store) is function_of(op) else ():
-            if (run := run_fetching(read)) and len(loops_around(store)) + 1 >= len(loops_around(op)):
-                return store, run
+            is_beside = function_of(read) is function_of(op) and len(loops_around(store)) + 1 >= len(loops_around(op))
+            if is_beside and (run := run_fetching(read)):
+                return store, read, run
     return None
 
 
@@ -125,7 +142,9 @@ def repetition(site: Site) -> Repetition | None:
             return None
     loops = []
     for loop in around[bool(walk) :]:
-        if any(_varies(part, loop, fixed) for part in parts) or _starts_graph(loop):
+        if any(_varies(part, loop, fixed) for part in parts) or starts_graph(loop):
+            break
+        if any(map(reads_collections, parts)) and graph_growth([statement_of(loop)])[0]:
             break
         loops.append(loop)
     by_callers = len(loops) + bool(walk) == len(around) and _is_called_again(site, parts)
@@ -145,15 +164,15 @@ def _is_filtered(site: Site, walk: ast.AST) -> bool:
     return any(is_within(node, loop) and not is_within(node, walk) for loop in outer for node in bindings)
 
 
-def _starts_graph(loop: ast.AST) -> bool:
-    return any(called(call) in graphs.GRAPH_RESETS for call in calls_during(loop))
-
-
 def _is_called_again(site: Site, parts: list[ast.expr]) -> bool:
     function = function_of(site.call)
     loops = calling_loops(function) if function else []
     if not loops or any(called(call) == "tf.get_variable" for part in parts for call in find(part, ast.Call)):
         return False
-    made = [node for node in trace(site.target).nodes if called(node) not in graphs.VARIABLE_LISTS]
+    nodes = trace(site.target).nodes
+    made = [node for node in nodes if not reads_collections(node)]
+    if len(made) < len(nodes):
+        # A loop that makes variables finds new ones in the collection each time.
+        loops = [loop for loop in loops if not graph_growth([statement_of(loop)])[0]]
     made += [store for part in parts for node in find(part, ast.Attribute) for store in stores(node)]
-    return any(not _starts_graph(loop) and not any(may_run_during(node, [loop]) for node in made) for loop in loops)
+    return any(not starts_graph(loop) and not any(may_run_during(node, [loop]) for node in made) for loop in loops)

@@ -7,11 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from tfmigrate.analysis.project import Module, span
-from tfmigrate.analysis.sessions import Run, as_run, is_monitored, is_session, session_code
+from tfmigrate.analysis.scopes import Scope, scope_around
+from tfmigrate.analysis.sessions import Run, as_run, is_monitored, is_session
 from tfmigrate.analysis.tensors import trace
 from tfmigrate.analysis.tree import block_of, dotted, find, parent, position, statement_of
 from tfmigrate.editing.fix import Diagnostic, Edit, Fix
-from tfmigrate.editing.graph_code import graph_mode_name, one_line, word_for
+from tfmigrate.editing.graph_code import one_line, session_of, word_for
 from tfmigrate.editing.statements import (
     delete_statements,
     formatted,
@@ -21,7 +22,7 @@ from tfmigrate.editing.statements import (
     text_of,
     trailing_comment,
 )
-from tfmigrate.editing.style import TensorFlowSpelling, fresh_name
+from tfmigrate.editing.style import fresh_name
 from tfmigrate.tfapi.effects import Effect
 from tfmigrate.transforms.merge_runs.grouping import Group, groups_in
 
@@ -34,10 +35,28 @@ def check(module: Module) -> Iterator[Diagnostic]:
             by_opener[block_of(statement_of(call))[0]].append(call)
     busy = [opener for opener, calls in by_opener.items() if len(calls) > 1 and sum(map(bool, map(as_run, calls))) > 1]
     groups = [group for opener in busy for group in groups_in(block_of(opener))]
-    yield from map(_diagnostic, sorted(groups, key=lambda group: position(group.runs[0].call)))
+    names = _ResultNames()
+    for group in sorted(groups, key=lambda group: position(group.runs[0].call)):
+        yield _diagnostic(group, names)
 
 
-def _diagnostic(group: Group) -> Diagnostic:
+class _ResultNames:
+    """A result is dead after its group's last statement, so a later group in the scope takes the same name."""
+
+    def __init__(self) -> None:
+        self._latest: dict[tuple[Scope, str], tuple[str, Group]] = {}
+
+    def take(self, run: Run, group: Group) -> str:
+        word = "fetched" if isinstance(run.fetch, ast.List | ast.Tuple | ast.Dict) else word_for(run.fetch)
+        key = scope_around(run.call), word
+        name, user = self._latest.get(key, ("", group))
+        if position(statement_of(user.runs[-1].call)) >= position(statement_of(group.runs[0].call)):
+            name = fresh_name(run.call, f"{word}_value")
+        self._latest[key] = name, group
+        return name
+
+
+def _diagnostic(group: Group, names: _ResultNames) -> Diagnostic:
     first, count = group.runs[0], len(group.runs)
     message = f"These {count} runs only read, and can be one."
     changes = []
@@ -51,10 +70,10 @@ def _diagnostic(group: Group) -> Diagnostic:
     if first.session and not is_session(first.session):
         changes.append(f"Assumes that `{one_line(first.session)}` is a plain TensorFlow session.")
     related = span(group.shared) if group.shared else None
-    return Diagnostic(span(first.call), message, Fix(_merged(group), not changes, changes), related)
+    return Diagnostic(span(first.call), message, Fix(_merged(group, names), not changes, changes), related)
 
 
-def _merged(group: Group) -> list[Edit]:
+def _merged(group: Group, names: _ResultNames) -> list[Edit]:
     first = group.runs[0]
     start = statement_of(first.call)
     results: list[str] = []
@@ -65,17 +84,12 @@ def _merged(group: Group) -> list[Edit]:
         if pairs := _direct_results(run, group, results):
             absorbed.append(statement_of(run.call))
         else:
-            word = "fetched" if isinstance(run.fetch, ast.List | ast.Tuple | ast.Dict) else word_for(run.fetch)
-            name = fresh_name(run.call, f"{word}_value")
+            name = names.take(run, group)
             pairs = [(name, one_line(run.fetch))]
             edits.append(replace(run.call, name))
         results += [result for result, _ in pairs]
         fetches += [fetch for _, fetch in pairs]
-    session = session_code(first)
-    if session is None:
-        spelling = TensorFlowSpelling(start)
-        session = graph_mode_name(spelling, "get_default_session", start) + "()"
-        edits += spelling.edits
+    session, imports = session_of(first)
     feed = ""
     if group.feed:
         keyword = isinstance(parent(group.feed), ast.keyword)
@@ -89,7 +103,7 @@ def _merged(group: Group) -> list[Edit]:
         if start in absorbed
         else Edit(top.path, top.start, top.start, formatted(lines, start))
     )
-    return [head, *edits, *delete_statements(gone, comments=True)]
+    return [head, *edits, *imports, *delete_statements(gone, comments=True)]
 
 
 def _direct_results(run: Run, group: Group, results: list[str]) -> list[tuple[str, str]]:

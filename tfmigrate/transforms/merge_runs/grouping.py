@@ -19,10 +19,12 @@ from tfmigrate.analysis.sessions import Run, as_run, fetched, is_monitored, is_s
 from tfmigrate.analysis.tensors import has_nodes, trace, trace_parts
 from tfmigrate.analysis.tree import (
     Comprehension,
+    ancestors,
     children,
     dotted,
     find,
     function_of,
+    is_within,
     last_name,
     loops_around,
     parent,
@@ -120,11 +122,17 @@ def _is_worthwhile(group: Group) -> bool:
     is_packed = all((one.end_lineno or 0) + 1 == other.lineno for one, other in pairwise(calls))
     if is_packed and all(isinstance(above := parent(call), ast.Assign) and dotted(above.targets[0]) for call in calls):
         return True
-    statements = {statement_of(call) for call in calls}
-    if len(statements) == 1 and any(map(only_reports, find(statements.pop(), ast.Call))):
+    statements = Counter(map(statement_of, calls))
+    if any(count > 1 and any(map(only_reports, find(one, ast.Call))) for one, count in statements.items()):
         return True
     work = Counter(node for run in group.runs for node in trace(run.fetch).nodes if _computes(node))
-    return max(work.values(), default=0) > 1 or bool(function and calling_loops(function))
+    shares_work = max(work.values(), default=0) > 1 and (group.feed is not None or _is_one_paragraph(calls))
+    return shares_work or bool(function and calling_loops(function))
+
+
+def _is_one_paragraph(calls: list[ast.Call]) -> bool:
+    lines = module_of(calls[0]).text[span(calls[0]).start : span(calls[-1]).end].split("\n")
+    return all(line.strip() for line in lines)
 
 
 def _computes(node: ast.AST) -> bool:
@@ -161,8 +169,8 @@ def _is_harmless(event: ast.AST) -> bool:
     if run := as_run(event):
         return _is_read(run) and not _sources(run)
     if isinstance(event, ast.Call):
-        appends = last_name(event.func) == "append" and not callees(event) and not called(event)
-        return is_pure_call(event) or only_reports(event) or appends
+        keeps = last_name(event.func) in ("append", "add_summary") and not callees(event) and not called(event)
+        return is_pure_call(event) or only_reports(event) or keeps
     if isinstance(event, _LAZY):
         return is_pure(event)
     return isinstance(getattr(event, "ctx", None), ast.Store) and not is_active_property(event)
@@ -173,6 +181,9 @@ def _join(group: Group, run: Run, passed: list[ast.AST], may_share: bool) -> boo
     same_session = session_code(run) == session_code(first) and not (run.session and is_session(run.session) is False)
     leaves = [leaf for member in (*group.runs, run) for leaf in fetched(member.fetch)]
     if not same_session or len(leaves) > _MAX_FETCHES or not _in_one_cell(first.call, run.call):
+        return False
+    if any(as_run(event) and statement_of(event) is statement_of(run.call) for event in passed):
+        # It belongs with the other runs of its own statement.
         return False
     if any(_is_disturbed(run, event) for event in passed):
         return False
@@ -219,9 +230,14 @@ def _in_one_cell(one: ast.AST, other: ast.AST) -> bool:
 
 def _is_tried(run: Run) -> bool:
     """In a `try` that expects a run to fail, it matters which one does."""
-    above = parent(statement_of(run.call))
-    kinds = [last_name(handler.type) if handler.type else None for handler in getattr(above, "handlers", ())]
-    return any(kind not in ("OutOfRangeError", "KeyboardInterrupt") for kind in kinds)
+    statement = statement_of(run.call)
+    for above in ancestors(statement):
+        if isinstance(above, ast.Try) and any(is_within(statement, part) for part in above.body):
+            # A catch-all around a whole loop is there to shut down.
+            routine = ["OutOfRangeError", "KeyboardInterrupt", *["Exception", None] * (statement not in above.body)]
+            if any((last_name(h.type) or "" if h.type else None) not in routine for h in above.handlers):
+                return True
+    return False
 
 
 def _is_disturbed(run: Run, event: ast.AST) -> bool:

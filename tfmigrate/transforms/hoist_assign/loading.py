@@ -1,0 +1,110 @@
+"""Setting a variable through `Variable.load`, which builds nothing and so needs no place."""
+
+from __future__ import annotations
+
+import ast
+
+from tfmigrate.analysis.flow import assigned_value, reaching, reads_of
+from tfmigrate.analysis.names import called
+from tfmigrate.analysis.project import code
+from tfmigrate.analysis.purity import is_pure_call
+from tfmigrate.analysis.scopes import all_bindings, is_builtin
+from tfmigrate.analysis.sessions import contexts_around, fetched
+from tfmigrate.analysis.tensors import has_nodes, is_variable
+from tfmigrate.analysis.tree import block_of, find, is_within, last_name, parent, statement_of
+from tfmigrate.analysis.values import origins
+from tfmigrate.editing.fix import Edit
+from tfmigrate.editing.graph_code import one_line
+from tfmigrate.editing.statements import Blocked, comments_in, delete_statements, operand, replace_statement
+from tfmigrate.editing.style import indent_unit
+from tfmigrate.tfapi import graphs
+from tfmigrate.transforms.hoist_assign.feeding import fed_value
+from tfmigrate.transforms.hoist_assign.naming import carried_comments, unnamed
+from tfmigrate.transforms.hoist_assign.sites import Repetition, Site
+
+
+def can_load(site: Site) -> bool:
+    """`Variable.load` runs alone, only sets, and returns nothing."""
+    grouped = any(called(call) == "tf.group" for call in find(site.run.fetch, ast.Call))
+    alone = len(fetched(site.run.fetch)) == 1 and not grouped and isinstance(parent(site.run.call), ast.Expr)
+    plain = len(site.call.args) + len(site.call.keywords) == (2 if called(site.call) else 1)
+    # A slice of a variable has `assign` too, but no `load`.
+    method = not called(site.call) and not any(isinstance(made, ast.Subscript) for made in origins(site.target))
+    contexts = [getattr(item.context_expr, "func", item) for item in contexts_around(site.call)]
+    if "control_dependencies" in map(last_name, contexts) or site.operand:
+        return False
+    simple = site.kind == "assign" and site.run.feed is None and not site.run.has_options
+    return alone and plain and simple and (method or is_variable(site.target)) and not comments_in(site.run.call)
+
+
+def loaded(site: Site, again: Repetition) -> list[Edit]:
+    value, edits = fed_value(site)
+    if has_nodes(site.payload):
+        read = one_line(site.payload)
+        value, edits = f"{operand(site.run.session)}.run({read})" if site.run.session else f"{read}.eval()", []
+    session = f", {code(site.run.session)}" if site.run.session else ""
+    call = f"{operand(site.target)}.load({value}{session})"
+    if site.collected_in:
+        return [*edits, *_without_list(site, again, call)]
+    statement = statement_of(site.run.call)
+    lines = [*carried_comments(site), call]
+    if isinstance(again.walk, ast.ListComp) and site.run.fetch is again.walk:
+        lines = _as_loop(again.walk, call)
+    elif isinstance(site.run.fetch, ast.ListComp | ast.BinOp) or find(site.run.fetch, ast.ListComp):
+        raise Blocked("comprehension", site.run.fetch, "Run this assign in a statement of its own.")
+    return [*edits, replace_statement(statement, lines), *unnamed(site)]
+
+
+def _as_loop(walk: ast.ListComp, call: str) -> list[str]:
+    first, *others = walk.generators
+    names = find(first.target, ast.Name)
+    if (
+        others
+        or first.ifs
+        or not _reads_no_variable(walk)
+        or any(all_bindings(n.id, statement_of(walk)) for n in names)
+    ):
+        raise Blocked("comprehension", walk, "Write this comprehension as a `for` statement, and run tfmigrate again.")
+    return [f"for {code(first.target)} in {one_line(first.iter)}:", indent_unit(walk) + call]
+
+
+def _reads_no_variable(walk: ast.AST) -> bool:
+    """Each variable is now set before the next value is worked out, which therefore must not run a session."""
+    return all(
+        is_pure_call(call)
+        or is_builtin(call.func, "zip", "enumerate")
+        or last_name(call.func) in ("assign", "append", "items", "keys", "values", "get_shape", "as_list")
+        or called(call) in (*graphs.VARIABLE_LISTS, "tf.get_collection")
+        or (called(call) or "").startswith("numpy.random.")
+        for call in find(walk, ast.Call)
+    )
+
+
+def op_list_refusal(made: ast.AST) -> Blocked:
+    why = "The ops are collected in a list that is made anew each time. Build the list once, and run it again."
+    return Blocked("op-list", made, why)
+
+
+def _without_list(site: Site, again: Repetition, call: str) -> list[Edit]:
+    """For a list that is filled and at once run."""
+    assert site.collected_in is not None
+    made, run, walk = statement_of(site.collected_in), statement_of(site.run.call), again.walk
+    refusal = op_list_refusal(site.collected_in)
+    block, reads = block_of(run), reads_of(site.collected_in)
+    is_run_at_once = walk and block[: block.index(run)][-1:] == [statement_of(walk)] and site.run.fetch is site.fetch
+    if not walk or not is_run_at_once or any(len(reaching(read)) > 1 for read in reads) or comments_in(made):
+        raise refusal
+    if isinstance(walk, ast.ListComp):
+        if len(reads) != 1 or assigned_value(site.collected_in) is not walk:
+            raise refusal
+        return [replace_statement(run, _as_loop(walk, call)), *delete_statements([made])]
+    adding, building = statement_of(reads[0]), statement_of(site.call)
+    is_empty = getattr(assigned_value(site.collected_in), "elts", None) == []
+    if len(reads) != 2 or not is_empty or not is_within(adding, walk) or not _reads_no_variable(walk):
+        raise refusal
+    if building is not adding:
+        name = building.targets[0] if isinstance(building, ast.Assign) else building
+        is_next = block_of(adding)[: block_of(adding).index(adding)][-1:] == [building]
+        if not is_next or len(reads_of(name)) != 1:
+            raise refusal
+    return [replace_statement(building, [call]), *delete_statements({made, adding, run} - {building})]
