@@ -71,6 +71,10 @@ def test_a_file_that_is_loaded_by_name(tf1, tf2):
     assert_silent({"nets/small.py": files["nets/small.py"]}, RULE)
 
 
+def test_a_graph_seed_gets_a_note():
+    assert "other numbers" in migrated(SESSION + "tf.set_random_seed(1)\n", RULE).findings[0].fix.notes[0]
+
+
 def test_unrelated_scripts_are_judged_apart():
     eager = "import util\nimport tensorflow as tf\ntf.GradientTape()\n"
     result = migrated({"old.py": "import util\n" + SESSION, "new.py": eager, "util.py": "N = 1\n"}, RULE)

@@ -43,6 +43,7 @@ SHAPES = {
         NAMED = {"resize": tf.image.resize, "flatten": flatten}
         def prepare(n):
             x = tf.reshape(tf.range(9.0) * tf.to_float(n), [3, 3, 1])
+            x = getattr(tf.image, "resize")(x, [4, 4])
             for step in STEPS:
                 x = step(x)
             return NAMED["flatten"](NAMED["resize"](x, [3, 3]))
@@ -241,6 +242,16 @@ def test_advice_covers_every_branch():
     assert finding.fix.notes[2].startswith("On some branches it yields single examples")
 
 
+def test_a_constructor_that_goes_on_after_the_iterator():
+    code = """
+        class Data(object):
+            def __init__(self):
+                iterator = ITERATE(NUMBERS)
+                self.square = tf.square(iterator.get_next())
+        """
+    assert "after the iterator is not part of it" in migrated(source(code), RULE).findings[0].fix.notes[-1]
+
+
 def test_the_package_around_it_must_import_too():
     files = {
         "net/__init__.py": "from . import model, options\n",
@@ -291,6 +302,7 @@ def test_a_name_of_both_versions_is_respelled_only_on_evidence():
         ("not-in-tensorflow-2", "return ITERATE(NUMBERS.map(tf.contrib.image.rotate)).get_next()"),
         ("tensor-equality", "return ITERATE(NUMBERS.map(lambda x: 0 if x == 1 else x)).get_next()"),
         ("tensor-equality", "return ITERATE(NUMBERS.take(tf.shape(n)[0] != 1)).get_next()"),
+        ("undecoded", "return tf.decode_raw(ITERATE(tf.data.TFRecordDataset(n)).get_next(), tf.uint8)"),
         ("imported-by-name", "from tensorflow import log\nreturn ITERATE(NUMBERS.map(log)).get_next()"),
     ],
 )

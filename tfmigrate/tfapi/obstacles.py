@@ -95,7 +95,8 @@ _BY_NAME = (
         "contrib-rnn",
         "tf.contrib's recurrent cells and decoders were removed",
         "Use tf.keras.layers.LSTM, GRU, Bidirectional and Attention, and write the decoding loop yourself. "
-        "Old checkpoints will not load into them.",
+        "Old checkpoints will not load into them. For sequence_loss, take the weighted mean of "
+        "tf.nn.sparse_softmax_cross_entropy_with_logits.",
         r"contrib\.(rnn|cudnn_rnn|seq2seq|legacy_seq2seq)\b.*",
     ),
     Obstacle(

@@ -101,4 +101,6 @@ def _notes(program: Program, left: set[str]) -> list[str]:
         notes.append("On TensorFlow 2 its layers need the tf_keras package and TF_USE_LEGACY_KERAS=1.")
     if program.uses(r"contrib\..*_regularizer"):
         notes.append("A moved regularizer with a scale of 0 gives a loss of 0, where contrib's gave None.")
+    if program.uses(r"(random\.)?set_random_seed"):
+        notes.append("Under a graph seed, TensorFlow 2 may draw other numbers, such as initial weights.")
     return notes

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import itertools
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -16,10 +17,12 @@ from tfmigrate.analysis.scopes import scope
 from tfmigrate.analysis.tree import (
     Function,
     ancestors,
+    block_of,
     dotted,
     find,
     function_of,
     is_within,
+    last_name,
     loops_around,
     parent,
     returned_values,
@@ -37,6 +40,7 @@ from tfmigrate.transforms.expose_dataset.reach import constructors, reached_from
 from tfmigrate.transforms.expose_dataset.spelling import Respelling, respelling
 from tfmigrate.transforms.expose_dataset.split import Split
 
+_DECODERS = r"tf\.(\w+\.)?(decode_\w+|parse_\w*example|read_file)"
 _SESSIONS = r"(Interactive)?Session|train\.(\w*Monitored\w*Session|Supervisor)|contrib\.slim\.learning\..+"
 
 
@@ -106,6 +110,7 @@ def _expose(function: Function | None, found: list[Handover], iterating: list[Fu
     if split.computes_after and all(map(_only_counts, chains(handover.dataset))):
         why = "The dataset holds only indices, and the data is picked after the iterator. Move that into a map."
         raise Blocked("indices-only", handover.call, why)
+    _require_decoded([split.cut, *split.after], handover)
     makers = [function_of(step) for chain in chains(handover.dataset) for step in (chain.start, *chain.steps)]
     elsewhere = [maker for maker in makers if maker and maker is not function]
     spelling = respelling(reached_from([*split.roots, *_set_up_for(function), *elsewhere]))
@@ -117,6 +122,16 @@ def _expose(function: Function | None, found: list[Handover], iterating: list[Fu
         notes.append(f"What {function.name}() computes from a batch, after the iterator, is not part of it.")
     builder = _free_name(function, f"_build_{function.name.strip('_')}") if split.shared else None
     return _fix(split.edits(name, builder, spelling.edits), spelling, notes)
+
+
+def _require_decoded(rest: list[ast.stmt], handover: Handover) -> None:
+    for statement in rest:
+        for call in find(statement, ast.Call):
+            if not is_within(call, handover.call) and re.fullmatch(_DECODERS, called(call) or ""):
+                why = (
+                    "The records are decoded after the iterator, so the dataset holds only bytes. Move that into a map."
+                )
+                raise Blocked("undecoded", call, why)
 
 
 def _only_counts(chain: Chain) -> bool:
@@ -166,7 +181,18 @@ def _expose_stored(function: ast.FunctionDef, home: ast.ClassDef, found: list[Ha
     lines = [f"def {name}({this}):", f'{unit}"""The tf.data.Dataset that {reader} reads."""']
     text = formatted([*lines, f"{unit}return {attribute}"], function, indent_of(function))
     edits.append(Edit(end.path, end.end, end.end, "\n" + text))
-    return _fix(edits, spelling, [f"{home.name}.{name}() returns it.", *advice(*(each.dataset for each in found))])
+    notes = [f"{home.name}.{name}() returns it.", *advice(*(each.dataset for each in found))]
+    if any(map(_computes_after, found)):
+        notes.append(
+            f"What {function.name}() computes after the iterator is not part of it, and in eager code runs once."
+        )
+    return _fix(edits, spelling, notes)
+
+
+def _computes_after(handover: Handover) -> bool:
+    cut = statement_of(handover.call)
+    rest = block_of(cut)[block_of(cut).index(cut) + 1 :]
+    return any(last_name(call.func) != "get_next" for statement in rest for call in find(statement, ast.Call))
 
 
 def _require_exclusive(found: list[Handover]) -> None:

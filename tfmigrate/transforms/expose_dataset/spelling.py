@@ -16,8 +16,9 @@ from tfmigrate.analysis.imports import imported_name
 from tfmigrate.analysis.names import called, imported_as, meanings, qualified
 from tfmigrate.analysis.programs import loaded_by_importing, runs_at_import
 from tfmigrate.analysis.project import code, module_of, span
+from tfmigrate.analysis.scopes import is_builtin
 from tfmigrate.analysis.tracing import positional_parameters
-from tfmigrate.analysis.tree import call_of, walk
+from tfmigrate.analysis.tree import call_of, parent, walk
 from tfmigrate.analysis.usage import Use, is_tensorflow, tensorflow_uses
 from tfmigrate.analysis.values import origins
 from tfmigrate.editing.fix import Edit
@@ -93,7 +94,11 @@ def _require_no_tensor_equality(nodes: Collection[ast.AST]) -> None:
 
 def _respelled(use: Use, result: Respelling) -> Iterator[Edit]:
     fate, call = versions.fate(use.path), call_of(use.node)
-    if use.through_v1 or fate not in ("v1", "changed") or (fate == "changed" and _means_the_same(use.path, call)):
+    if fate == "changed" and _means_the_same(use.path, call):
+        return
+    if fate == "same" and isinstance(above := parent(use.node), ast.Call) and is_builtin(above.func, "getattr"):
+        fate = "changed" if use.node is above.args[0] else fate  # Any of the module's names may be meant.
+    if use.through_v1 or fate not in ("v1", "changed"):
         return
     program = program_of(module_of(use.node))
     if fate == "changed" and not program.needs_tensorflow_1:
