@@ -51,6 +51,22 @@ HOISTED = {
         for values in np.eye(2):
             print(predict(values))
     """,
+    "helpers that return ops": """
+        def halve(variables):
+            ops = []
+            for variable in variables:
+                ops.append(variable.assign(variable / 2))
+            return ops
+        class Model:
+            def __init__(self):
+                self.w = w
+            def size(self):
+                return tf.norm(self.w)
+        model = Model()
+        for i in range(3):
+            sess.run(halve(tf.trainable_variables()))
+            print(sess.run(model.size()))
+    """,
     "merge_all": """
         tf.summary.scalar("loss", loss)
         for i in range(3):
@@ -106,6 +122,7 @@ def test_assumption_makes_it_unsafe(body):
     "body",
     [
         "print(sess.run(w * 2))",
+        "def noisy():\n    print('built')\n    return tf.tanh(w)\nfor i in range(3):\n    sess.run(noisy())",
         "for i in range(3):\n    sess.run(tf.read_file('progress.txt'))",
         "for i in range(3):\n    if i == 0:\n        z = tf.tanh(w)\n    sess.run(z)",
         "for i in range(3):\n    tf.train.import_meta_graph('m')\n    sess.run(tf.global_variables_initializer())",
@@ -150,8 +167,10 @@ def test_left_alone(body):
             "inside-with",
             "for i in range(3):\n    with tf.Session('', g) as s:\n        s.run(tf.global_variables_initializer())",
         ),
+        ("depends-on-loop", "def scaled():\n    return tf.multiply(w, i)\nfor i in range(3):\n    sess.run(scaled())"),
         ("name-reused", "for i in range(3):\n    out = tf.tanh(out)\n    sess.run(out)"),
         ("not-ready", "if w:\n    z = w + 1\nfor i in range(3):\n    sess.run(tf.tanh(z))"),
+        ("not-ready", "z = w if input() else None\ndef f():\n    return tf.tanh(z)\nwhile input():\n    sess.run(f())"),
         ("op-kept", "kept = []\nfor i in range(3):\n    r = tf.random_normal([])\n    sess.run(r)\n    kept += [r]"),
         ("inside-with", "for i in range(3):\n    with tf.device('/cpu:0'):\n        sess.run(tf.tanh(w))"),
         (
@@ -176,3 +195,8 @@ def test_constant_that_another_file_sets_is_not_frozen():
     main = "import models\nmodel = models.Model()\nfor i in range(3):\n    model.predict()\n"
     assert migrated({"models.py": model, "main.py": main}, RULE).changed
     assert_silent({"models.py": model, "main.py": main + "    models.SCALE = i\n"}, RULE)
+
+
+def test_imported_dict_that_the_loop_changes_is_not_frozen():
+    main = program("from config import C\nfor i in range(3):\n    C['k'] = i\n    sess.run(tf.add(w, C['k']))")
+    assert_refused({"config.py": "C = {'k': 0}\n", "main.py": main}, RULE, "depends-on-loop")

@@ -159,6 +159,13 @@ def test_unsafe(body, words):
         ("", "print(f'{sess.run(loss, feed)=} {sess.run(peak, feed)=}')"),
         ("", "print(sess.run(w))\nprint(sess.run(rate))"),
         ("a, b = tf.tanh(w), tf.exp(w)\nc, d = a + b, a - b\n", "print(sess.run(c))\n\nprint(sess.run(d))"),
+        ("", "v = np.ones(2, 'f')\na = sess.run(x, {x: v})\na += 1\nb = sess.run(loss, {x: v})"),
+        ("", "m = np.eye(2)\nfor v in m:\n    m[:] = sess.run(out, {x: v})\n    b = sess.run(peak, {x: v})"),
+        ("", "def f(p, q):\n    q[x] = sess.run(out, p)\n    return sess.run(peak, p)\nf(feed, feed)"),
+        (
+            "class A:\n    @property\n    def feed(self):\n        return {x: self.state}\na = A()\n",
+            "a.state = sess.run(out, a.feed)\nb = sess.run(peak, a.feed)",
+        ),
         ("", "def show(s):\n    print(w.eval(s), rate.eval(s))"),
         (
             "",

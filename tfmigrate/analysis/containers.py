@@ -8,14 +8,15 @@ from dataclasses import dataclass
 
 from tfmigrate.analysis.flow import assigned_value, reads_of
 from tfmigrate.analysis.names import called
-from tfmigrate.analysis.project import remembered
+from tfmigrate.analysis.project import module_of, remembered
 from tfmigrate.analysis.scopes import parameters
-from tfmigrate.analysis.tree import call_of, last_name, parent
+from tfmigrate.analysis.tree import call_of, function_of, last_name, parent
 from tfmigrate.analysis.values import callees, modules_that_see, passed_arguments, stores
 from tfmigrate.tfapi import graphs
 
 _ADDERS = {"append", "extend", "insert", "add", "update", "setdefault", "appendleft"}
 _CHANGERS = _ADDERS | {"pop", "remove", "clear", "sort", "reverse", "fill", "put", "popitem", "popleft", "resize"}
+_MAKERS = {"dict", "list", "defaultdict", "OrderedDict", "EasyDict", "edict", "array", "zeros", "ones", "empty"}
 _CHANGING_FUNCTIONS = {"shuffle", "copyto", "put", "putmask", "place", "fill_diagonal", "setattr"}
 
 
@@ -34,7 +35,7 @@ def changes(store: ast.AST) -> list[Change]:
     found: list[Change] = []
     holders = [store]
     for holder in holders:
-        for read in uses_of(holder):
+        for read in (*uses_of(holder), *_uses_by_importers(holder)):
             found += _changes_at(read)
             holders += [alias for alias in _aliases(read) if alias not in holders]
     return found
@@ -46,6 +47,19 @@ def uses_of(store: ast.AST) -> list[ast.expr]:
         return list(reads_of(store))
     named = (node for module in modules_that_see(store, store.attr) for node in module.attributes_named(store.attr))
     return [node for node in named if node is not store and store in stores(node)]
+
+
+def _uses_by_importers(store: ast.AST) -> list[ast.expr]:
+    """For a global that holds a container, its reads in other files."""
+    value = assigned_value(store)
+    is_container = isinstance(value, ast.Dict | ast.List) or (
+        value and last_name(getattr(value, "func", store)) in _MAKERS
+    )
+    if not isinstance(store, ast.Name) or not is_container or function_of(store):
+        return []
+    others = [module for module in modules_that_see(store, store.id) if module is not module_of(store)]
+    named = (node for module in others for node in (*module.loads_named(store.id), *module.attributes_named(store.id)))
+    return [node for node in named if store in stores(node)]
 
 
 def _changes_at(read: ast.expr) -> Iterator[Change]:

@@ -9,6 +9,7 @@ from tfmigrate.analysis.containers import changes
 from tfmigrate.analysis.execution import calls_during, calls_in_statement, conditions_of, may_run_during
 from tfmigrate.analysis.flow import assigned_value, reaching
 from tfmigrate.analysis.names import called, qualified
+from tfmigrate.analysis.plain_code import computed_by, made_by, plain_helpers
 from tfmigrate.analysis.project import local_fact
 from tfmigrate.analysis.purity import is_active_property, is_plain_library, is_pure_call, only_reports
 from tfmigrate.analysis.scopes import is_builtin, owner, scope, scope_around
@@ -38,6 +39,7 @@ def first_varying(
     and expressions in it are taken for graph nodes, which no method call changes.
     """
     pending = [node]
+    entered: set[ast.AST] = set()
     while pending:
         part = pending.pop()
         if isinstance(part, ast.Name | ast.Attribute) and isinstance(part.ctx, ast.Load):
@@ -45,7 +47,7 @@ def first_varying(
                 continue
             bound = [*stores(part), *set_by_importers(part)] if isinstance(part, ast.Name) else stores_named(part)
             bound = [store for store in bound if store not in fixed and not is_within(store, node)]
-            if any(may_run_during(store, region) or not is_early(store) for store in bound):
+            if any(_is_bound_during(store, region) or not is_early(store) for store in bound):
                 return part
             if (len(bound) > 1 and any(map(_is_set_by_callback, bound))) or _may_be_set_by_name(part, region):
                 return part
@@ -57,10 +59,23 @@ def first_varying(
                 return part
             if not any(is_within(part, trusted) for trusted in fixed) and _may_be_worked_on(part, region):
                 return part
+        elif helpers := plain_helpers(part):
+            for helper in (helper for helper in helpers if helper not in entered):
+                entered.add(helper)
+                fixed = [*fixed, *made_by(helper)]
+                pending += computed_by(helper)
         elif isinstance(part, _IMPURE) or (isinstance(part, ast.Call) and not _is_repeatable(part, region)):
             return part
         pending += reversed(children(part))
     return None
+
+
+def _is_bound_during(store: ast.AST, region: Sequence[ast.AST]) -> bool:
+    """To call a function is not to run its `def` again."""
+    if not isinstance(store, ast.FunctionDef):
+        return may_run_during(store, region)
+    home = function_of(store)
+    return any(is_within(store, part) for part in region) or bool(home and may_run_during(home, region))
 
 
 def guarding_setting(node: ast.AST, loop: ast.stmt) -> ast.expr | None:
@@ -235,7 +250,7 @@ def is_plain_training_step(call: ast.AST) -> bool:
 
 
 def reads_collections(node: ast.AST) -> bool:
-    return any(_reads_collection(inner) or is_plain_training_step(inner) for inner in walk(node))
+    return any(_reads_collection(inner) or is_plain_training_step(inner) for inner in calls_during(node))
 
 
 def _reads_collection(node: ast.AST) -> bool:

@@ -7,14 +7,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tfmigrate.analysis.containers import changes
-from tfmigrate.analysis.execution import may_run_during
+from tfmigrate.analysis.execution import calls_during, may_run_during
 from tfmigrate.analysis.flow import reaching, reads_of
 from tfmigrate.analysis.names import called
+from tfmigrate.analysis.plain_code import computed_by, is_naming, is_plain, made_by, plain_helpers
 from tfmigrate.analysis.project import span
 from tfmigrate.analysis.scopes import all_bindings, loads_of, scope, scope_around
 from tfmigrate.analysis.sessions import contexts_around, run_fetching
 from tfmigrate.analysis.tensors import has_nodes, is_tensor
-from tfmigrate.analysis.tree import block_of, find, is_within, last_name, loops_around, position, statement_of, walk
+from tfmigrate.analysis.tree import block_of, find, is_within, last_name, loops_around, position, statement_of
 from tfmigrate.editing.fix import Edit
 from tfmigrate.editing.graph_code import one_line
 from tfmigrate.editing.hoisting import BeforeLoop, EndOfInit, Place, require_neutral
@@ -31,7 +32,7 @@ class Build:
 
     @property
     def parts(self) -> list[ast.expr]:
-        return [*(part for statement in self.chain for part in _computed_by(statement)), self.root]
+        return [*(part for statement in self.chain for part in computed_by(statement)), self.root]
 
     @property
     def targets(self) -> list[ast.Name]:
@@ -41,8 +42,7 @@ class Build:
     @property
     def fixed(self) -> list[ast.AST]:
         """The bindings and changes that move with the op."""
-        appends = [_append(inner) for statement in self.chain for inner in walk(statement)]
-        return [*self.targets, *filter(None, appends)]
+        return [made for statement in self.chain for made in made_by(statement)]
 
     @property
     def empties_block(self) -> bool:
@@ -62,56 +62,21 @@ def gather(root: ast.expr, within: ast.AST | None) -> Build:
             if is_within(target, within) and not build.holds(target):
                 statements = _builders(target)
                 build.chain += [statement for statement in statements if statement not in build.chain]
-                pending += [part for statement in statements for part in _computed_by(statement)]
+                pending += [part for statement in statements for part in computed_by(statement)]
     build.chain.sort(key=position)
     return build
 
 
 def _builders(target: ast.AST) -> list[ast.stmt]:
     statement = statement_of(target)
-    if not _is_naming(statement):
+    if not is_naming(statement):
         return []
     assert isinstance(statement, ast.Assign)
     loops = [loop for change in changes(target) for loop in loops_around(change.at) if loop in block_of(statement)]
-    fillers = [loop for loop in loops if isinstance(loop, ast.For) and _only_fills(loop)]
+    fillers = [loop for loop in loops if isinstance(loop, ast.For) and is_plain(loop, block_of(loop))]
     if isinstance(statement.value, ast.List) and fillers:
         return [statement, *dict.fromkeys(fillers)]
     return [statement] if has_nodes(statement.value) or is_tensor(statement.value) else []
-
-
-def _is_naming(statement: ast.AST) -> bool:
-    """An assignment that stores in plain names alone."""
-    stored = (part for target in getattr(statement, "targets", ()) for part in walk(target))
-    return isinstance(statement, ast.Assign) and all(isinstance(p, ast.Name | ast.Tuple | ast.List) for p in stored)
-
-
-def _append(statement: ast.AST) -> ast.Call | None:
-    call = statement.value if isinstance(statement, ast.Expr) else None
-    is_append = isinstance(call, ast.Call) and last_name(call.func) == "append" and len(call.args) == 1
-    return call if isinstance(call, ast.Call) and is_append else None
-
-
-def _only_fills(loop: ast.For) -> bool:
-    """Whether the loop does nothing but name values, and append to lists that its own block makes."""
-    for inner in find(loop, ast.stmt):
-        if call := _append(inner):
-            receiver = getattr(call.func, "value", None)
-            made = reaching(receiver) if isinstance(receiver, ast.Name) else []
-            if len(made) != 1 or statement_of(made[0].node) not in block_of(loop):
-                return False
-        elif not (_is_naming(inner) or isinstance(inner, ast.If | ast.For)):
-            return False
-    return True
-
-
-def _computed_by(statement: ast.stmt) -> list[ast.expr]:
-    parts: list[ast.expr] = []
-    for inner in find(statement, ast.stmt):
-        if (call := _append(inner)) and isinstance(call.func, ast.Attribute):
-            parts += [call.func.value, *call.args]
-        else:
-            parts += [getattr(inner, field) for field in ("iter", "test", "value") if hasattr(inner, field)]
-    return parts
 
 
 def require_movable(build: Build, place: Place, nodes: Sequence[ast.expr] = ()) -> None:
@@ -125,7 +90,7 @@ def require_movable(build: Build, place: Place, nodes: Sequence[ast.expr] = ()) 
         if clash := _clash(target, build, place):
             why = f"`{target.id}` also stands for something else here. Give the op a name of its own."
             raise Blocked("name-reused", clash, why)
-    if any(_has_own_state(call) for part in build.parts for call in find(part, ast.Call)):
+    if any(_has_own_state(call) for part in build.parts for call in calls_during(part)):
         # Ops that are collected from several passes must stay different ops.
         for read in (read for target in build.targets for read in reads_of(target)):
             if not run_fetching(read) and not build.holds(read):
@@ -134,7 +99,10 @@ def require_movable(build: Build, place: Place, nodes: Sequence[ast.expr] = ()) 
         if varying := place.varying(part, [*build.fixed, *nodes]):
             why = "This differs from pass to pass. Build the op once on a placeholder, and feed the placeholder."
             raise Blocked("depends-on-loop", varying, why)
-        if missing := place.missing(part, build.fixed):
+        helpers = [helper for call in calls_during(part) for helper in plain_helpers(call)]
+        fixed = [*build.fixed, *(made for helper in helpers for made in made_by(helper))]
+        needed = [part, *(inner for helper in helpers for inner in computed_by(helper))]
+        if missing := next(filter(None, (place.missing(inner, fixed) for inner in needed)), None):
             raise Blocked("not-ready", missing, "This may not exist before the loop. Build the op where this is made.")
 
 

@@ -43,6 +43,7 @@ def one_line(node: ast.expr, text: str | None = None) -> str:
 
 def word_for(node: ast.AST) -> str:
     """What the user calls the thing: "loss" for `self._loss`, `ops["loss"]` and `loss[0]`."""
+    node = node.func if isinstance(node, ast.Call) and not node.args else node
     while isinstance(node, ast.Subscript):
         key = node.slice.value if isinstance(node.slice, ast.Constant) else None
         if isinstance(key, str) and re.fullmatch(r"[A-Za-z]\w*", key, re.ASCII):

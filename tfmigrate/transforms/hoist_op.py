@@ -17,6 +17,7 @@ from tfmigrate.analysis.invariance import (
     starts_graph,
 )
 from tfmigrate.analysis.names import called, calls_to, qualified
+from tfmigrate.analysis.plain_code import computed_by, plain_helpers
 from tfmigrate.analysis.project import Module, module_of, span
 from tfmigrate.analysis.sessions import as_run, fetched, graph_context
 from tfmigrate.analysis.tensors import has_nodes, is_tensor, is_variable
@@ -123,6 +124,8 @@ def _builds(node: ast.AST) -> bool:
             return True
         if name == "tf.variables_initializer" or is_plain_training_step(part):
             return True
+        if part is node and _helper_builds(part):
+            return True
         if part is node and isinstance(part, ast.Call) and last_name(part.func) in graphs.INPUT_METHODS:
             return not callees(part)
         if isinstance(part, _OPERATORS) and any(map(is_tensor, children(part) if part is node else ())):
@@ -130,6 +133,13 @@ def _builds(node: ast.AST) -> bool:
     return (
         isinstance(node, ast.Subscript) and is_tensor(node.value) and is_variable(node.value) and not is_variable(node)
     )
+
+
+def _helper_builds(call: ast.AST) -> bool:
+    """For a call of a project function that only works out its result."""
+    parts = [part for helper in plain_helpers(call) for part in computed_by(helper) if not plain_helpers(part)]
+    assigns = [c for part in parts for c in find(part, ast.Call) if last_name(c.func) in graphs.ASSIGNS]
+    return (bool(assigns) or any(map(_builds, parts))) and has_nodes(call)
 
 
 def _in_loops(root: ast.expr, loops: list[Loop | Comprehension]) -> Fix | Refusal | None:
@@ -238,6 +248,8 @@ def _keep_checkpoints(build: Build) -> tuple[list[Edit], list[str]]:
 def _wishes(root: ast.expr) -> list[str]:
     if (name := called(root) or "") in _NAMES:
         return [_NAMES[name], f"loop_{_NAMES[name]}"]
+    if helpers := plain_helpers(root):
+        return [helpers[0].name.strip("_").removeprefix("get_").removesuffix("_op") + "_op"]
     operand = root
     while isinstance(operand, ast.Call | ast.BinOp) and (inputs := getattr(operand, "args", None) or children(operand)):
         operand = cast("ast.expr", next((part for part in inputs if not isinstance(part, ast.Constant)), inputs[0]))

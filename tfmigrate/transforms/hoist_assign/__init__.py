@@ -69,6 +69,8 @@ def _fix(site: Site, again: Repetition) -> Fix:
         return Fix(loaded(site, again))
     if value.nodes and site.collected_in:
         raise op_list_refusal(site.collected_in)
+    if value.nodes and not (places or obstacle):
+        raise _no_place(site)
     if value.nodes:
         why = "The value is a tensor that cannot be built once, nor fed. Feed what it is computed from instead."
         raise obstacle or Blocked("tensor-value", site.value, why)
@@ -76,7 +78,8 @@ def _fix(site: Site, again: Repetition) -> Fix:
     notes = [] if value.is_python else [f"Assumes that `{one_line(site.payload)}` is a Python value, not a tensor."]
     for place in places[:1]:
         doubts = _doubts(site, place)
-        if not site.collected_in and not ((again.walk or doubts) and can_load(site)):
+        is_rebuilt = again.by_callers and function_of(place.anchor) is function_of(site.call)
+        if not site.collected_in and not ((again.walk or doubts or is_rebuilt) and can_load(site)):
             try:
                 return Fix(_fed(site, again, place), not notes + doubts, notes + doubts + seed_notes(site.call))
             except Blocked as blocked:
@@ -85,8 +88,12 @@ def _fix(site: Site, again: Repetition) -> Fix:
         return Fix(loaded(site, again), not notes, notes)
     if site.collected_in:
         raise op_list_refusal(site.collected_in)
-    why = "There is no one place to build the op for every call. Build it beside the variable, and feed it."
-    raise obstacle or Blocked("no-place", function_of(site.call) or site.call, why)
+    raise obstacle or _no_place(site)
+
+
+def _no_place(site: Site) -> Blocked:
+    why = "There is no one place to build the op for every call. Build it once beside the variable, and pass it in."
+    return Blocked("no-place", function_of(site.call) or site.call, why)
 
 
 def _is_copy(site: Site) -> bool:

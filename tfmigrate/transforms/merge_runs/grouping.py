@@ -12,6 +12,7 @@ from tfmigrate.analysis.arguments import argument
 from tfmigrate.analysis.containers import changes
 from tfmigrate.analysis.execution import calling_loops
 from tfmigrate.analysis.flow import assigned_value, sole_value
+from tfmigrate.analysis.invariance import sources_of
 from tfmigrate.analysis.names import called
 from tfmigrate.analysis.project import code, module_of, span
 from tfmigrate.analysis.purity import is_active_property, is_pure, is_pure_call, only_reports
@@ -19,6 +20,7 @@ from tfmigrate.analysis.sessions import Run, as_run, fetched, is_monitored, is_s
 from tfmigrate.analysis.tensors import has_nodes, trace, trace_parts
 from tfmigrate.analysis.tree import (
     Comprehension,
+    Function,
     ancestors,
     children,
     dotted,
@@ -29,6 +31,7 @@ from tfmigrate.analysis.tree import (
     loops_around,
     parent,
     position,
+    returned_values,
     statement_of,
     walk,
 )
@@ -151,6 +154,9 @@ def _is_read(run: Run) -> bool:
         return False
     if isinstance(parent(run.call), ast.FormattedValue) and not _is_plain_field(run.call):
         return False
+    # Fetching what is fed gives back the fed array itself.
+    if {ast.dump(key) for key, _ in _items(run.feed) or ()} & set(map(ast.dump, fetched(run.fetch))):
+        return False
     leaves, changing = fetched(run.fetch), ~(Effect.DRAWS | Effect.CONSUMES)
     parts = (part for leaf in leaves for part in trace_parts(leaf))
     if any(part.unknown or (part.sources and part.effects & changing) for part in parts):
@@ -267,9 +273,11 @@ def _related(parts: list[ast.AST]) -> set[str]:
     while pending:
         for node in walk(pending.pop()):
             is_outermost = isinstance(node, ast.Name | ast.Attribute) and not _is_holder(node)
-            if is_outermost:
+            if is_outermost and isinstance(node, ast.expr):
                 found.add(last_name(node) or "")
+                found.update(last_name(source) or "" for source in sources_of(node) if not isinstance(source, ast.arg))
                 values = [assigned_value(store) for store in stores(node)]
+                values += [value for s in stores(node) if isinstance(s, Function) for value in returned_values(s)]
                 views = [v for v in values if v and v not in seen and not as_run(v) and not trace(v).nodes - _keys(v)]
                 seen.update(views)
                 pending += views
