@@ -40,13 +40,14 @@ from tfmigrate.analysis.tree import (
 State = dict[str, frozenset[Binding | None]]
 _UNBOUND: frozenset[Binding | None] = frozenset([None])
 _COMMON_NODES = frozenset({ast.Attribute, ast.Call, ast.Constant, ast.keyword, ast.Assign, ast.Expr, ast.BinOp})
+_ASSIGNMENTS = (ast.Assign, ast.AnnAssign, ast.NamedExpr)
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
 _PLAIN_BINDERS = (ast.Assign, ast.Import, ast.ImportFrom, *_DEFINITIONS)
 
 
 def reaching(name: ast.Name) -> list[Binding]:
     """The bindings that this read may see, in source order. Empty for a builtin or a star import."""
-    found = [binding for binding in _visible(name) if binding]
+    found = list(filter(None, _visible(name)))
     return sorted(found, key=lambda binding: position(binding.node)) if len(found) > 1 else found
 
 
@@ -77,9 +78,9 @@ def binding_at(target: ast.AST) -> Binding | None:
 def assigned_value(target: ast.AST) -> ast.expr | None:
     """What a plain assignment stores in `target`, looking through `a, b = x, y`."""
     above = parent(target)
-    if isinstance(above, ast.Assign | ast.AnnAssign | ast.NamedExpr):
+    if isinstance(above, _ASSIGNMENTS):
         return above.value
-    if isinstance(above, ast.Tuple | ast.List):
+    if isinstance(above, (ast.Tuple, ast.List)):
         whole = assigned_value(above)
         if isinstance(whole, ast.Tuple | ast.List) and len(whole.elts) == len(above.elts):
             starred = any(isinstance(item, ast.Starred) for item in (*whole.elts, *above.elts))

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterator
 
 from tfmigrate.analysis.flow import assigned_value, reaching
 from tfmigrate.analysis.imports import find_files, imported_name, source_name
 from tfmigrate.analysis.project import Module, local_fact, module_of, remembered
 from tfmigrate.analysis.scopes import Binding, all_bindings, scope
-from tfmigrate.analysis.tree import dotted, parent
+from tfmigrate.analysis.tree import dotted, find, parent
 from tfmigrate.tfapi.spellings import canonical, is_exported_by
 
 Meaning = str | tuple[Binding, tuple[str, ...]]
 """An outside dotted name, or a project binding with the attributes that are then taken from its value."""
 
 _MAX_HOPS = 12
+_SEQUENCES = (ast.Tuple, ast.List)
 
 
 @remembered
@@ -33,8 +35,37 @@ def imported_as(node: ast.AST) -> str | None:
 @remembered
 def qualified(node: ast.AST) -> str | None:
     """The one outside thing that `node` names: "numpy.load", or "tf.train.batch" however TensorFlow is spelled."""
+    roots = _outside_roots(module_of(node).tree)
+    if roots is not None and _root_name(node) not in roots:
+        return None
     names = {canonical(meaning) if isinstance(meaning, str) else None for meaning in meanings(node)}
     return names.pop() if len(names) == 1 else None
+
+
+@local_fact
+def _outside_roots(tree: ast.Module) -> set[str] | None:
+    """The names that are imported, or assigned from those. None if a star import may bring any name."""
+    module = module_of(tree)
+    roots = {alias.asname or alias.name.partition(".")[0] for alias in module.nodes(ast.alias)}
+    copies = defaultdict(list)
+    for node in (*module.nodes(ast.Assign), *module.nodes(ast.AnnAssign), *module.nodes(ast.NamedExpr)):
+        values = [vars(node)["value"]]
+        for value in values:
+            if isinstance(value, _SEQUENCES):
+                values += value.elts
+            elif root := _root_name(value):
+                copies[root].append(node)
+    pending = list(roots)
+    for root in pending:
+        stored = (name for node in copies.pop(root, ()) for name in find(node, ast.Name))
+        pending += [name.id for name in stored if isinstance(name.ctx, ast.Store)]
+    return None if "*" in roots else set(pending)
+
+
+def _root_name(node: ast.AST | None) -> str | None:
+    while type(node) is ast.Attribute:
+        node = node.value
+    return node.id if type(node) is ast.Name else None
 
 
 def called(node: ast.AST) -> str | None:

@@ -7,7 +7,7 @@ import copy
 import functools
 import re
 from collections import ChainMap, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, MutableMapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar, cast
 
 from tfmigrate.analysis.import_graph import ImportGraph
@@ -112,7 +112,9 @@ class Project:
         self._consulted = Consulted(set(), set())
         self._modules: dict[str, Module | SourceError] = {}
         self._parsed_bytes = 0
-        self._searchable: MutableMapping[str, bytes] = {}
+        self._given_code: dict[str, bytes] = {}
+        self._new_code: dict[str, bytes] = {}
+        # These two are about the files as given, so that neither a fix nor a fork puts them out of date.
         self._mentions: dict[str, list[str]] = {}
         self._holding: dict[str, dict[str, bool]] = defaultdict(dict)
         self._lasting: dict[object, tuple[Any, Consulted]] = {}
@@ -143,9 +145,10 @@ class Project:
         self._release_forks()
         for path in (*done, *self._changed):
             self._release(path)
-        for path in list(self._changed):
-            self._take(path, self._given[path])
-        self._changed.clear()
+        for path in self._changed:
+            self.imports.update(path, self._code_as_given(path))
+        for outdated in (self._changed, self._new_code, self._holding):
+            outdated.clear()
 
     def _release_forks(self) -> None:
         while self._forks:
@@ -154,7 +157,7 @@ class Project:
             fork._forget_answers()
 
     def _forget_answers(self) -> None:
-        for answers in (self.memo, self._lasting, self._lasting_on, self._holding):
+        for answers in (self.memo, self._lasting, self._lasting_on):
             answers.clear()
 
     def lasting(
@@ -191,31 +194,23 @@ class Project:
     def replace(self, module: Module, words: Iterable[str], changes: Consulted) -> None:
         """Take a file's new content. What that puts in doubt, of files and of `words`, is added to `changes`."""
         path = module.path
-        old = self.searchable(path)
+        old, new = self.searchable(path), searchable(path, module.source.data)
         changes.paths.add(path)
-        if self._take(path, module.source.data):
+        changes.words.update(word for word in words if _holds(old, word) != _holds(new, word))
+        if self.imports.update(path, new):
             changes.paths.update(self.imports.loaded_by([path]))
-        changes.words.update(word for word in words if _holds(old, word) != _holds(self.searchable(path), word))
+        self._changed[path], self._new_code[path] = module.source.data, new
         self._release(path)
         self._keep(path, module)
         self._forget_answers()
-
-    def _take(self, path: str, data: bytes) -> bool:
-        """Returns whether the file now imports other files of the project."""
-        old, new = self.searchable(path), searchable(path, data)
-        imports_others = self.imports.update(path, new)
-        self._changed[path], self._searchable[path] = data, new
-        for word in [word for word in self._mentions if _holds(old, word) != _holds(new, word)]:
-            del self._mentions[word]
-        return imports_others
 
     def fork(self) -> Project:
         """A copy with trees of its own, for trying out edits in this inquiry. What it consults counts here."""
         fork = object.__new__(Project)  # Not `copy.copy`, which would go through `__reduce__`.
         vars(fork).update(vars(self))
-        fork.memo, fork._modules, fork._parsed_bytes, fork._mentions = {}, {}, 0, {}
-        fork._lasting, fork._lasting_on, fork._holding = {}, defaultdict(list), defaultdict(dict)
-        fork._searchable = ChainMap({}, self._searchable)
+        fork.memo, fork._modules, fork._parsed_bytes = {}, {}, 0
+        fork._lasting, fork._lasting_on = {}, defaultdict(list)
+        fork._new_code = dict(self._new_code)
         self._forks.append(fork)
         return fork
 
@@ -223,30 +218,38 @@ class Project:
         """In a fork, analyse a file as if this were its text. Its imports must be the same."""
         source = copy.copy(module.source)
         source.text, source.tree = text, parse(text)
-        self._searchable[module.path] = text.encode(errors="replace")
+        self._new_code[module.path] = text.encode(errors="replace")
         self._keep(module.path, tried := Module(source, self))
         self._forget_answers()
         return tried
 
     def searchable(self, path: str) -> bytes:
         """The file's code, for a cheap search."""
-        if path not in self._searchable:
-            self._searchable[path] = searchable(path, self.files[path])
-        return self._searchable[path]
+        return self._new_code[path] if path in self._new_code else self._code_as_given(path)
+
+    def _code_as_given(self, path: str) -> bytes:
+        if path not in self._given_code:
+            self._given_code[path] = searchable(path, self._given[path])
+        return self._given_code[path]
 
     def paths_mentioning(self, word: str, among: Collection[str] | None = None) -> list[str]:
         """The files that hold `word`, whether they parse or not. Without `among`, this reads the whole project."""
         if among is not None:
             self._consulted.paths.update(among)
-            known = self._holding[word]
-            for path in among:
-                if path not in known:
-                    known[path] = _holds(self.searchable(path), word)
-            return [path for path in among if known[path]]
+            return [path for path in among if self._has(path, word)]
         self._consulted.words.add(word)
         if word not in self._mentions:
-            self._mentions[word] = [path for path in self._given if _holds(self.searchable(path), word)]
-        return self._mentions[word]
+            self._mentions[word] = [path for path in self._given if _holds(self._code_as_given(path), word)]
+        unchanged = (path for path in self._mentions[word] if path not in self._new_code)
+        return sorted([*unchanged, *(path for path in self._new_code if self._has(path, word))])
+
+    def _has(self, path: str, word: str) -> bool:
+        if path in self._new_code:
+            return _holds(self._new_code[path], word)
+        known = self._holding[word]
+        if path not in known:
+            known[path] = _holds(self._code_as_given(path), word)
+        return known[path]
 
     def modules_mentioning(self, word: str, among: Collection[str] | None = None) -> list[Module]:
         return [module for path in self.paths_mentioning(word, among) if (module := self.module(path))]

@@ -149,7 +149,16 @@ def scope_around(node: ast.AST) -> Scope:
 
 def owner(name: str, at: ast.AST) -> Scope | None:
     """The scope whose variable `name` means at `at`. None for builtins, star imports and undefined names."""
-    current = start = scope_around(at)
+    start = scope_around(at)
+    # Kept on the node, where it is freed with the tree. On the scope it would make a cycle.
+    known: dict[str, Scope | None] = start.node.__dict__.setdefault("owners", {})
+    if name not in known:
+        known[name] = _owner(name, start)
+    return known[name]
+
+
+def _owner(name: str, start: Scope) -> Scope | None:
+    current = start
     only_global = False
     while not isinstance(current.node, ast.Module):
         if current is start or not isinstance(current.node, ast.ClassDef):

@@ -21,7 +21,6 @@ from tfmigrate.analysis.tree import (
     Function,
     ancestors,
     call_of,
-    dotted,
     function_of,
     last_name,
     parent,
@@ -48,13 +47,15 @@ def _guarded(
     """Remember answers, cut cycles, and keep only those answers that no cut left incomplete."""
 
     def ask(node: ast.AST) -> list[ast.AST]:
-        memo = module_of(node).project.memo
+        memo = node.root.module.project.memo  # type: ignore[attr-defined]
         key = (question, node)
         known: list[ast.AST] | None = memo.get(key)
         if known is not None:
             return known
-        asking: dict[object, int] = memo.setdefault("asking", {})
-        partial: dict[object, list[ast.AST]] = memo.setdefault("partial", {})
+        if "asking" not in memo:
+            memo.update(asking={}, partial={})
+        asking: dict[object, int] = memo["asking"]
+        partial: dict[object, list[ast.AST]] = memo["partial"]
         if key in asking or key in partial:
             memo["cuts"] = memo.get("cuts", 0) + 1
             return partial.get(key, [])
@@ -83,9 +84,9 @@ def origins(node: ast.AST) -> list[ast.AST]:
     """
     if isinstance(node, ast.arg):
         return _parameter_origins(node)
-    if isinstance(node, ast.Name | ast.Attribute | ast.Tuple | ast.List) and not isinstance(node.ctx, ast.Load):
+    if isinstance(node, (ast.Name, ast.Attribute, ast.Tuple, ast.List)) and not isinstance(node.ctx, ast.Load):
         return _stored_origins(node)
-    if isinstance(node, ast.Name | ast.Attribute):
+    if isinstance(node, (ast.Name, ast.Attribute)):
         return _each(origins, stores(node)) if stores(node) else [node]
     if isinstance(node, ast.IfExp):
         return _each(origins, [node.body, node.orelse])
@@ -101,7 +102,7 @@ def origins(node: ast.AST) -> list[ast.AST]:
 @_guarded
 def stores(node: ast.AST) -> list[ast.AST]:
     """The nodes that may have bound the name or attribute that `node` reads. Empty if unknown."""
-    found = meanings(node) if dotted(node) else []
+    found = meanings(node)
     if found and all(not isinstance(meaning, str) and not meaning[1] for meaning in found):
         return [meaning[0].node for meaning in found if not isinstance(meaning, str)]
     if not isinstance(node, ast.Attribute) or any(isinstance(meaning, str) for meaning in found):
@@ -206,7 +207,9 @@ def dynamic_references(function: Function) -> list[ast.AST]:
     """Where a function may be reached through `getattr`, or through a module that is loaded by its name."""
     name = getattr(function, "name", "")
     found: list[ast.AST] = []
-    for module in module_of(function).project.modules_mentioning(name) if name and not function_of(function) else ():
+    project = module_of(function).project
+    able = sorted({path for word in ("getattr", *_MODULE_LOADERS) for path in project.paths_mentioning(word)})
+    for module in project.modules_mentioning(name, able) if name and not function_of(function) else ():
         asked = (call.args[1] for call in module.calls_named("getattr") if len(call.args) > 1)
         found += [text for text in asked if isinstance(text, ast.Constant) and text.value == name]
         if module.calls_named(*_MODULE_LOADERS):

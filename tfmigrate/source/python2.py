@@ -14,7 +14,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from fissix.pgen2 import parse as pgen_parser
 from fissix.pgen2 import pgen, token, tokenize
@@ -28,6 +28,14 @@ _PRINT_FUNCTION = re.compile(r"(?m)^from\s+__future__\s+import\s*(\([^)]*|(.*\\\
 _NO_NEWLINE = ' end=" "'
 _TO_FILE = "print "
 _NEW_KEYWORDS = ("async", "await")
+_NEEDS_THE_GRAMMAR = {"print", "exec", "raise", "`", "<>", "for", ":", ":=", "@", *_NEW_KEYWORDS}
+
+
+class _Token(NamedTuple):
+    kind: int
+    value: str
+    start: int
+    line: int
 
 
 @dataclass
@@ -99,20 +107,33 @@ class Python2(Layer):
         parser = pgen_parser.Parser(grammar, self._reduce)
         parser.setup()
         starts = line_starts(self.below)
-        line, opens_statement = 1, True
+        line = 1
+        statement: list[_Token] = []
         try:
             for kind, value, (line, column), _, _ in _tokens(self.below):
                 if kind in (token.COMMENT, token.NL):
                     continue
                 start = starts[line - 1] + column
-                if opens_statement and kind not in (token.INDENT, token.DEDENT):
+                if not statement and kind not in (token.INDENT, token.DEDENT):
                     self._margins[line - 1] = start - column, start
-                opens_statement = kind in (token.NEWLINE, token.INDENT, token.DEDENT)
-                is_name = value == "print" and start >= self._calls_from
-                kind = opmap[value] if kind == token.OP else kind
-                parser.addtoken(kind, "_" * len(value) if is_name else value, start)
+                statement.append(_Token(kind, value, start, line))
+                if kind in (token.NEWLINE, token.INDENT, token.DEDENT, token.ENDMARKER):
+                    for kind, value, start, line in self._for_the_parser(statement):  # noqa: B007
+                        is_name = value == "print" and start >= self._calls_from
+                        kind = opmap[value] if kind == token.OP else kind
+                        parser.addtoken(kind, "_" * len(value) if is_name else value, start)
+                    statement = []
         except (pgen_parser.ParseError, tokenize.TokenError, KeyError, ValueError):
             raise SyntaxError("invalid syntax", ("", line, 0, "")) from None
+
+    def _for_the_parser(self, statement: list[_Token]) -> list[_Token]:
+        """fissix is slow, so it gets a `pass` for each simple statement whose grammar is the same in Python 3."""
+        if len(statement) < 3 or not _NEEDS_THE_GRAMMAR.isdisjoint(part.value for part in statement):
+            return statement
+        for kind, value, start, _ in statement:
+            if kind in (token.STRING, token.NUMBER):
+                self._token(kind, _Node(value, start, start + len(value), []))
+        return [statement[0]._replace(kind=token.NAME, value="pass"), statement[-1]]
 
     def _reduce(self, grammar: Any, raw: tuple[int, str, int, list[_Node] | None]) -> _Node:
         """The parser calls this for each token and each finished rule, so nothing has to walk the tree."""

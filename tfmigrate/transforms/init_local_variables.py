@@ -97,7 +97,7 @@ def _starts(module: Module) -> list[_Start]:
         return []
     loaded = sorted(module.project.imports.loaded_by([module.path]))
     suspects = (other for word in _SIGNS_OF_LOCALS for other in module.project.modules_mentioning(word, loaded))
-    if not any(_has_locals(other.tree) for other in suspects):
+    if not any(_local_makers(other.tree) for other in suspects):
         return []
     found = [_Start(run.call, run.session) for run in runs_in(module) if _is_initializer(run.fetch)]
     for call in module.calls_named("restore"):
@@ -119,8 +119,8 @@ def _is_initializer(fetch: ast.AST, depth: int = 0) -> bool:
 
 
 @summary
-def _has_locals(tree: ast.Module) -> bool:
-    return any(map(_makes_locals, module_of(tree).nodes(ast.Call)))
+def _local_makers(tree: ast.Module) -> list[ast.Call]:
+    return list(filter(_makes_locals, module_of(tree).nodes(ast.Call)))
 
 
 def _same_session(one: _Start, other: _Start) -> bool:
@@ -160,8 +160,15 @@ def _creations(start: _Start) -> list[ast.Call]:
     """The calls that make local variables for this session: those that its scope runs, and those that it fetches."""
     home = scope_around(start.call).node
     calls = [*calls_during(home), *calls_at_import(module_of(home))]
-    fetched = [node for call in calls_during(home) if (run := as_run(call)) for node in trace(run.fetch).nodes]
-    found = [call for call in dict.fromkeys([*calls, *fetched]) if isinstance(call, ast.Call) and _makes_locals(call)]
+    known = set(calls)
+    project = module_of(home).project
+    program = sorted(project.imports.running_with(module_of(home).path))
+    near = (module for word in _SIGNS_OF_LOCALS for module in project.modules_mentioning(word, program))
+    # To trace every fetch is slow, and finds nothing new unless some other call makes local variables.
+    if any(call not in known for module in near for call in _local_makers(module.tree)):
+        runs = [run for call in calls_during(home) if (run := as_run(call))]
+        calls += [node for run in runs for node in trace(run.fetch).nodes if isinstance(node, ast.Call)]
+    found = [call for call in dict.fromkeys(calls) if _makes_locals(call)]
     found = [call for call in found if not _is_served_elsewhere(call, start)]
     return sorted(found, key=lambda call: (module_of(call).path, position(call)))
 
