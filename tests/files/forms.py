@@ -57,7 +57,7 @@ def in_python2(data):
     """Each plain print call becomes a statement."""
     text = re.sub(r"from __future__ import print_function\n", "", data.decode())
     text = re.sub(r"(?m)^(\s*)print\((.*)\)$", r"\1print \2", text)
-    return f"{text}exec 'pass'\n".encode()
+    return f"{text}`0`\n".encode()
 
 
 def on_shared_lines(data):

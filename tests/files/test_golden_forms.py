@@ -30,7 +30,7 @@ def saved_as(form, files):
 
 def program(name, data):
     """The tree, without what the form itself added."""
-    added = r"get_ipython|exec\(|from __future__ import print_function$"
+    added = r"get_ipython|repr\(0|from __future__ import print_function$"
     return [ast.dump(node) for node in Source(name, data).tree.body if not re.match(added, ast.unparse(node))]
 
 

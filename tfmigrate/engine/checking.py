@@ -53,6 +53,7 @@ class Checker:
                 checked.problems.append((index, f"it is nested too deeply for {rule.name} to follow"))
             except MemoryError:
                 checked.problems.append((index, f"{rule.name} ran out of memory"))
+                break
             except Exception as error:
                 checked.problems.append((index, f"internal error in {rule.name}: {type(error).__name__}: {error}"))
             else:
