@@ -135,6 +135,7 @@ def scope(node: ScopeNode) -> Scope:
     return Scope(node)
 
 
+@local_fact
 def scope_around(node: ast.AST) -> Scope:
     """The scope in which `node` runs."""
     below: Any = node
