@@ -85,7 +85,7 @@ FORMS = {
     "bom": lambda data: codecs.BOM_UTF8 + data,
     "no final newline": lambda data: data.rstrip(b"\n"),
     "tabs": with_tabs,
-    "undeclared gbk": lambda data: data + "# 读取数据\n".encode("gbk"),
+    "undeclared gbk": lambda data: data + "\n# 读取数据\n".encode("gbk"),
     "declared latin-1": lambda data: b"# coding: latin-1\n\n" + data + b"# caf\xe9\n",
     "form feeds": lambda data: data.replace(b"\n\n\n", b"\n\n\f\n"),
     "shared lines": on_shared_lines,

@@ -1,15 +1,18 @@
 """Every golden case gives the same program however its files were saved."""
 
 import ast
+import functools
 import re
 import shutil
 import subprocess
+from unittest import mock
 
 import pytest
 
 from tests.files.forms import FORMS
 from tests.runtimes import write_files
 from tests.test_golden import CASES, GOLDEN, read_files, settings
+from tfmigrate.editing import style
 from tfmigrate.editing.diff import patch
 from tfmigrate.engine.parts import migrate
 from tfmigrate.errors import SourceError
@@ -38,6 +41,25 @@ def python_files(folder):
     return {name: data for name, data in read_files(folder).items() if name.endswith(".py")}
 
 
+def migrated(case, files, width):
+    """The width is fixed, because the one that a file suggests shifts with the lines that a form adds."""
+    habits = style._habits
+    with mock.patch.object(style, "_habits", lambda tree: (habits(tree)[0], width)):
+        outcome = migrate(files, list(files), choose_rules(settings(case)["select"]), settings(case)["unsafe"])
+    assert not outcome.errors
+    return files | outcome.changed
+
+
+@functools.cache
+def migrated_clean(case, width):
+    return migrated(case, python_files(GOLDEN / case / "before"), width)
+
+
+def width_for(form):
+    """A tab may be wider than the indentation that it replaces."""
+    return 1000 if form == "tabs" else 80
+
+
 def migrated_form(case, form):
     clean = python_files(GOLDEN / case / "before")
     before = saved_as(form, clean)
@@ -50,16 +72,15 @@ def migrated_form(case, form):
     if not same:
         assert form == "python 2"
         pytest.skip("the case needs Python 3")
-    outcome = migrate(before, list(before), choose_rules(settings(case)["select"]), settings(case)["unsafe"])
-    assert not outcome.errors
-    return before, before | outcome.changed
+    return before, migrated(case, before, width_for(form))
 
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("case", CHANGING)
 def test_same_program(case, form):
     before, after = migrated_form(case, form)
-    expected = python_files(GOLDEN / case / "before") | python_files(GOLDEN / case / "after")
+    expected = migrated_clean(case, width_for(form))
+    assert after != before
     for name, data in after.items():
         assert program(name, data) == program("", expected[name.replace(".ipynb", ".py")])
         assert Source(name, data).python2 == Source(name, before[name]).python2
