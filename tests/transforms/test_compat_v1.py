@@ -57,6 +57,7 @@ def test_refuses_a_taken_name():
 )
 def test_refuses_a_name_that_it_cannot_respell(line):
     assert_refused(f"{SESSION}{line}\n", RULE, "indirect-name")
+    assert_refused(f"{SESSION}{line}\ntf.GradientTape()\n", RULE, "mixes-eager-and-graph")
 
 
 def test_a_file_that_is_loaded_by_name(tf1, tf2):

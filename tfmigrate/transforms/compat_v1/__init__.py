@@ -61,7 +61,7 @@ def _fix(first: ast.Module) -> Fix:
     edits: list[Edit] = []
     paths: set[str] = set()
     loader = loader_of(program)
-    if program.needs_tensorflow_1:
+    if program.needs_tensorflow_1 and not program.eager_sign:
         require_plain_names(program)
     for module in program.modules:
         edits += _edits(Imports(module, switch=program.needs_tensorflow_1 or bool(loader)), paths)
