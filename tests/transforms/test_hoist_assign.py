@@ -184,6 +184,12 @@ HOISTED = {
             updates = [mine.assign(theirs) for mine, theirs in zip(target, online)]
             print(sess.run(updates))
     """,
+    "grouped list of ops": """
+        for step in range(3):
+            updates = [mine.assign_add(theirs) for mine, theirs in zip(target, online)]
+            sess.run(tf.group(*updates))
+            print(sess.run(target))
+    """,
     "list filled in a method": """
         TAU = 0.25
         class Agent:
@@ -380,6 +386,23 @@ def test_left_alone(body):
         (
             "comprehension",
             "vs = [w, w]\nfor i in range(3):\n    sess.run([a.assign(b.eval(sess)) for a, b in zip(vs, vs[::-1])])",
+        ),
+        (
+            "tensor-value",
+            """
+            class Net:
+                def __init__(self):
+                    self.graph = tf.Graph()
+                    with self.graph.as_default():
+                        self.v = tf.Variable(0.0)
+                    self.sess = tf.Session(graph=self.graph)
+                def jitter(self):
+                    with self.graph.as_default():
+                        self.sess.run(self.v.assign_add(tf.random_normal([])))
+            net = Net()
+            for i in range(3):
+                net.jitter()
+            """,
         ),
         ("evaluation-order", "for i in range(3):\n    sess.run([rate.assign(float(input())), globals()['peak']])"),
         (

@@ -132,7 +132,7 @@ def run_fetching(node: ast.AST) -> Run | None:
     """The run that has `node`, or its `.op`, among its fetches."""
     above = parent(node)
     while (
-        isinstance(above, ast.List | ast.Tuple | ast.Dict)
+        isinstance(above, ast.List | ast.Tuple | ast.Dict | ast.Starred)
         or (isinstance(above, ast.ListComp) and above.elt is node)
         or (isinstance(above, ast.Attribute) and above.attr == "op")
         or (above and called(above) == "tf.group" and isinstance(node, ast.expr))
@@ -213,8 +213,12 @@ def builds_in_graph_of(at: ast.AST, session: ast.expr | None) -> bool:
     # Each thread has a default graph of its own.
     if function_of(at) and any(modules_that_see(at, word) for word in _SIGNS_OF_THREADS):
         return False
-    has_graphs = any(calls_to(module, "tf.Graph") for module in modules_that_see(at, "Graph"))
-    return not has_graphs and not any(may_be_reset_between(maker, at) for maker in made or [at])
+    return not makes_graphs(at) and not any(may_be_reset_between(maker, at) for maker in made or [at])
+
+
+def makes_graphs(at: ast.AST) -> bool:
+    """Whether the program around `at` has graphs besides the default one."""
+    return any(calls_to(module, "tf.Graph") for module in modules_that_see(at, "Graph"))
 
 
 def may_be_reset_between(first: ast.AST, second: ast.AST) -> bool:

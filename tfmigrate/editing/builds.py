@@ -13,7 +13,7 @@ from tfmigrate.analysis.names import called
 from tfmigrate.analysis.plain_code import computed_by, is_naming, is_plain, made_by, plain_helpers
 from tfmigrate.analysis.project import span
 from tfmigrate.analysis.scopes import all_bindings, loads_of, scope, scope_around
-from tfmigrate.analysis.sessions import contexts_around, run_fetching
+from tfmigrate.analysis.sessions import contexts_around, graph_context, makes_graphs, run_fetching
 from tfmigrate.analysis.tensors import has_nodes, is_tensor
 from tfmigrate.analysis.tree import block_of, find, is_within, last_name, loops_around, position, statement_of
 from tfmigrate.editing.fix import Edit
@@ -22,6 +22,7 @@ from tfmigrate.editing.hoisting import BeforeLoop, EndOfInit, Place, require_neu
 from tfmigrate.editing.statements import Blocked, delete_statements, edited, moved, replace
 from tfmigrate.editing.style import indent_of
 from tfmigrate.tfapi.effects import Effect, function_effects, method_effects
+from tfmigrate.tfapi.graphs import makes_nodes
 
 
 @dataclass
@@ -96,6 +97,8 @@ def require_movable(build: Build, place: Place, nodes: Sequence[ast.expr] = ()) 
             if not run_fetching(read) and not build.holds(read):
                 raise Blocked("op-kept", read, "Each pass's own op is used here. Move it by hand if one op will do.")
     for part in build.parts:
+        if stray := stray_node(part, place):
+            raise Blocked("unknown-graph", stray, "This goes to the default graph. Build the op beside the model.")
         if varying := place.varying(part, [*build.fixed, *nodes]):
             why = "This differs from pass to pass. Build the op once on a placeholder, and feed the placeholder."
             raise Blocked("depends-on-loop", varying, why)
@@ -104,6 +107,17 @@ def require_movable(build: Build, place: Place, nodes: Sequence[ast.expr] = ()) 
         needed = [part, *(inner for helper in helpers for inner in computed_by(helper))]
         if missing := next(filter(None, (place.missing(inner, fixed) for inner in needed)), None):
             raise Blocked("not-ready", missing, "This may not exist before the loop. Build the op where this is made.")
+
+
+def stray_node(part: ast.expr, place: Place) -> ast.Call | None:
+    """A call that no input ties to a graph, where the constructor's default graph may be another than its own."""
+    if isinstance(place, BeforeLoop) or not makes_graphs(part):
+        return None
+    here, there = graph_context(part), graph_context(place.anchor)
+    if here and there and ast.dump(here.context_expr) == ast.dump(there.context_expr):
+        return None
+    calls = [call for call in calls_during(part) if makes_nodes(called(call) or "")]
+    return next((c for c in calls if not any(map(has_nodes, [*c.args, *(k.value for k in c.keywords)]))), None)
 
 
 def _clash(target: ast.Name, build: Build, place: Place) -> ast.AST | None:

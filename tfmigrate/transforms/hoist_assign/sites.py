@@ -30,7 +30,7 @@ from tfmigrate.analysis.tree import (
 from tfmigrate.analysis.values import callees, stores
 from tfmigrate.tfapi import graphs
 
-OPERATORS: dict[type[ast.AST], str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
+OPERATORS: dict[type[ast.AST], str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*"}
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from tfmigrate.analysis.invariance import graph_growth, reads_collections
 from tfmigrate.analysis.project import module_of
 from tfmigrate.analysis.scopes import all_bindings
 from tfmigrate.analysis.tree import find, function_of, is_within, statement_of
-from tfmigrate.editing.builds import Build, chain_moved, gather, hoisted, keeps_its_name, require_movable
+from tfmigrate.editing.builds import Build, chain_moved, gather, hoisted, keeps_its_name, require_movable, stray_node
 from tfmigrate.editing.fix import Edit
 from tfmigrate.editing.graph_code import one_line, word_for
 from tfmigrate.editing.hoisting import EndOfInit, Place, already_built, name_seen_from
@@ -63,7 +63,8 @@ def _each_of_list(site: Site, walk: ast.For, build: Build, place: Place) -> list
         return None
     if statement_of(site.run.call) is not walk.body[-1] or comments_in(walk.iter):
         return None
-    if place.varying(site.call, [*own, *build.fixed]) or place.missing(site.call, [*own, *build.fixed]):
+    fixed = [*own, *build.fixed]
+    if place.varying(site.call, fixed) or place.missing(site.call, fixed) or stray_node(site.call, place):
         return None
     ops, op = _list_name(site, place), fresh_name(walk, "assign_op")
     line = f"{ops} = [{one_line(site.call)} for {one_line(walk.target)} in {one_line(walk.iter)}]"
