@@ -387,6 +387,42 @@ SHAPES = {
         row, number = {SLICES}
         result = tf.train.batch_join([[double(row, thread)] for thread in range(1)], 2)
         """,
+    "closures above a producer that read an attribute": f"""
+        class Model(object):
+            def rows(self):
+                def read():
+                    return self.example[0] * 2
+                self.example = {SLICES}
+                return tf.train.batch([read()], 2)
+            def numbers(self):
+                def read():
+                    return self.example[1] + 1
+                self.example = {SLICES}
+                return tf.train.batch([read()], 3)
+        model = Model()
+        result = [model.rows(), model.numbers()]
+        """,
+    "single examples that no caller takes": f"""
+        def inputs():
+            row, number = {SLICES}
+            row = row * 2
+            return row, tf.train.batch([row, number], 2)
+        _, result = inputs()
+        """,
+    "two inputs that one mode batches": f"""
+        def inputs(is_batched):
+            with tf.name_scope("left"):
+                value = {FILES}.dequeue()
+                left = tf.strings.length(value)
+            with tf.name_scope("right"):
+                value = tf.train.range_input_producer(5, shuffle=False).dequeue()
+                right = value * 2
+            if is_batched:
+                with tf.name_scope("batch"):
+                    left, right = tf.train.batch([left, right], 2)
+            return left + 1, right
+        result = [inputs(True), inputs(False)]
+        """,
     "a hand-built padding queue": f"""
         _, line = tf.TextLineReader().read({FILES})
         codes = tf.decode_raw(line, tf.uint8)

@@ -5,16 +5,43 @@ from __future__ import annotations
 import ast
 
 from tfmigrate.analysis.names import qualified
+from tfmigrate.analysis.paths import always_runs_before
 from tfmigrate.analysis.project import module_of, remembered
 from tfmigrate.analysis.scopes import owner
-from tfmigrate.analysis.values import may_be_project_object, modules_that_see, stores
+from tfmigrate.analysis.tree import Function, ancestors, dotted, find, function_of, is_within, parent, statement_of
+from tfmigrate.analysis.values import callees, may_be_project_object, modules_that_see, stores
 
 
 @remembered
 def attribute_reads(target: ast.Attribute) -> list[ast.Attribute]:
     """The reads, in any file, that may get what is stored in this attribute."""
     sources = {target} if isinstance(target.ctx, ast.Store) else set(stores(target))
-    return [read for read in _attribute_loads(target) if sources.intersection(stores(read))]
+    return [
+        read
+        for read in _attribute_loads(target)
+        if sources.intersection(stores(read)) and not _is_overwritten(target, read)
+    ]
+
+
+def _is_overwritten(target: ast.Attribute, read: ast.Attribute) -> bool:
+    """Whether the read's own method always stores the attribute first, and does not call the method of `target`."""
+    setter, method = function_of(target), _method_of(read)
+    if not isinstance(target.ctx, ast.Store) or setter is None or method is None or is_within(target, method):
+        return False
+    own = [s for s in stores(read) if function_of(s) is method and dotted(s) == dotted(read)]
+    is_set = any(always_runs_before(statement_of(store), read) for store in own)
+    return is_set and setter not in _functions_called(method)
+
+
+def _method_of(node: ast.AST) -> Function | None:
+    return next((a for a in ancestors(node) if isinstance(a, Function) and isinstance(parent(a), ast.ClassDef)), None)
+
+
+def _functions_called(function: Function) -> list[Function]:
+    found = [function]
+    for current in found:
+        found += {callee for call in find(current, ast.Call) for callee in callees(call) if callee not in found}
+    return found
 
 
 def doubtful_reads(target: ast.Attribute) -> list[ast.Attribute]:

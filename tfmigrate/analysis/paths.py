@@ -5,8 +5,17 @@ from __future__ import annotations
 import ast
 from collections.abc import Collection
 
-from tfmigrate.analysis.flow import falls_through
-from tfmigrate.analysis.tree import Function, ancestors, block_of, is_within, loops_around, parent, position
+from tfmigrate.analysis.flow import falls_through, reads_of
+from tfmigrate.analysis.tree import (
+    Function,
+    ancestors,
+    block_of,
+    function_of,
+    is_within,
+    loops_around,
+    parent,
+    position,
+)
 
 
 def end_of(node: ast.AST) -> tuple[int, int]:
@@ -57,6 +66,15 @@ def always_precedes(statement: ast.stmt, later: ast.AST) -> bool:
         return False
     block = next(b for b in vars(above).values() if isinstance(b, list) and statement in b)
     return position(later) < end_of(block[-1])
+
+
+def always_runs_before(statement: ast.stmt, later: ast.AST) -> bool:
+    """The same, where `later` may be in a local function that is only mentioned further down."""
+    inner = function_of(later)
+    if not isinstance(inner, ast.FunctionDef) or inner is function_of(statement):
+        return always_precedes(statement, later)
+    mentions = reads_of(inner) if function_of(inner) is function_of(statement) else []
+    return bool(mentions) and all(always_precedes(statement, mention) for mention in mentions)
 
 
 def is_evaluated_once(node: ast.AST) -> bool:

@@ -14,6 +14,7 @@ SLICE_PRODUCER = "tf.train.slice_input_producer"
 RANGE_PRODUCER = "tf.train.range_input_producer"
 LIMIT_EPOCHS = "tf.train.limit_epochs"
 SLIM_PROVIDER = "tf.contrib.slim.dataset_data_provider.DatasetDataProvider"
+SLIM_DATASET = "tf.contrib.slim.dataset.Dataset"
 PRODUCERS = _signatures(
     "tf.train.",
     slice_input_producer=f"tensor_list {_EPOCHS} name",
@@ -100,7 +101,7 @@ QUEUE_FREE_LIBRARIES = frozenset(
     SimpleITK six skimage sklearn soundfile StringIO tensorboard termcolor tqdm urllib2 xlrd yaml
     albumentations bs4 captcha colorama dill docopt fire flask horovod imgaug ipdb Levenshtein mpi4py natsort open3d
     plotly prettytable pydicom pygame shapely spacy tabulate tensorflow_probability tifffile torch trimesh visdom wandb
-    warpctc_tensorflow
+    colorlog pesq pystoi tfplot warpctc_tensorflow
     """.split()  # noqa: SIM905
 )
 """Libraries that never add a queue runner to the graph."""

@@ -28,6 +28,9 @@ from tfmigrate.tfapi.queues import ADDS_RUNNERS, QUEUE_FREE_LIBRARIES, START_RUN
 _OBSOLETE = re.compile(r"(?i)queue|coord|thread|runner|队列|线程")
 _LOADS_CODE = re.compile(r"imp\.load_\w+|importlib\..+|runpy\..+")
 _MAKE_NOTHING_LASTING = (START_RUNNERS, "tf.train.Coordinator", "tf.get_default_session")
+_INTERNAL_QUEUE_MAKERS = re.compile(
+    r"tf\.python\.(estimator|training(?!\.(moving_averages|\w*optimizer|training_util)\.))"
+)
 _WITHOUT_QUEUES = {"tf", *QUEUE_FREE_LIBRARIES, *sys.stdlib_module_names}
 
 
@@ -86,9 +89,9 @@ def _names_a_queue_maker(node: ast.expr) -> bool:
     if isinstance(parent(node), ast.Attribute) or not isinstance(getattr(node, "ctx", None), ast.Load):
         return False
     name = qualified(node) or ""
-    return (bool(ADDS_RUNNERS.fullmatch(name)) and not name.startswith("tf.python.")) or bool(
-        re.match(r"tf\.python\.(training|estimator)", name)
-    )
+    if name.startswith("tf.python."):
+        return bool(_INTERNAL_QUEUE_MAKERS.match(name))
+    return bool(ADDS_RUNNERS.fullmatch(name)) and not name.endswith(".get_data_files")
 
 
 def _may_run(node: ast.AST) -> bool:

@@ -9,11 +9,14 @@ from tfmigrate.analysis.mutation import changed_arguments
 from tfmigrate.analysis.names import called
 from tfmigrate.analysis.scopes import owner, scope, scopes_under
 from tfmigrate.analysis.tree import dotted, find, last_name, walk
+from tfmigrate.editing.draft import Draft
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.transforms.queue_pipeline.captures import Conduct, conduct_of
 
 
-def require_independent(moved: Sequence[ast.AST], stayer: ast.stmt, examples: Collection[ast.AST]) -> None:
+def require_independent(
+    moved: Sequence[ast.AST], stayer: ast.stmt, examples: Collection[ast.AST], draft: Draft
+) -> None:
     mentioned = {dotted(node) for root in moved for node in walk(root) if node not in examples}
     if names := changed_by(stayer) & mentioned:
         raise Blocked("tangled-code", stayer, reassigned(min(map(str, names))))
@@ -31,7 +34,7 @@ def require_independent(moved: Sequence[ast.AST], stayer: ast.stmt, examples: Co
         why = "This reads state that the per-example code above it changes, and would now run first. Move it."
         raise Blocked("tangled-code", stayer, why)
     if before.prints and after.prints:
-        raise Blocked("tangled-code", stayer, "This would print before the per-example code above it. Move it up.")
+        draft.note("Messages that are printed while the graph is built come in another order.", safe=False)
 
 
 def reassigned(name: str) -> str:

@@ -9,15 +9,23 @@ from dataclasses import dataclass, field
 
 from tfmigrate.analysis.arguments import argument
 from tfmigrate.analysis.flow import reads_of
-from tfmigrate.analysis.names import called, qualified
-from tfmigrate.analysis.project import code
+from tfmigrate.analysis.imports import related_modules
+from tfmigrate.analysis.names import called, calls_to, qualified
+from tfmigrate.analysis.project import code, module_of
 from tfmigrate.analysis.scopes import is_builtin
 from tfmigrate.analysis.structure import literal_items, structure
 from tfmigrate.analysis.tree import children, dotted, last_name, parent, walk
 from tfmigrate.analysis.values import origins
 from tfmigrate.editing.statements import Blocked, builtin
 from tfmigrate.editing.style import indent_unit, is_hidden
-from tfmigrate.tfapi.queues import LIMIT_EPOCHS, MATCH_FILENAMES, RANGE_PRODUCER, SLICE_PRODUCER, SLIM_PROVIDER
+from tfmigrate.tfapi.queues import (
+    LIMIT_EPOCHS,
+    MATCH_FILENAMES,
+    RANGE_PRODUCER,
+    SLICE_PRODUCER,
+    SLIM_DATASET,
+    SLIM_PROVIDER,
+)
 from tfmigrate.transforms.queue_pipeline.calls import (
     READY_INITIALIZABLE,
     QueueCall,
@@ -242,7 +250,8 @@ def _provider_reading(job: Job, provider: QueueCall, target: str) -> list[str]:
     }
     if readers - {"tf.TFRecordReader", None}:
         raise Blocked("unknown-reader", node, "This slim dataset is not read with a TFRecordReader.")
-    if readers != {"tf.TFRecordReader"} or len(described) != len(origins(provider.first)):
+    is_seen = readers == {"tf.TFRecordReader"} and len(described) == len(origins(provider.first))
+    if not is_seen and _readers_named_near(node) != {"tf.TFRecordReader"}:
         draft.note("This assumes that the slim dataset's reader is a TFRecordReader.", safe=False)
     records, count = draft.tf(node).common("data.TFRecordDataset"), provider.arguments.get("num_readers")
     lines = chained(
@@ -256,3 +265,16 @@ def _provider_reading(job: Job, provider: QueueCall, target: str) -> list[str]:
     mixing = [f"{target} = {target}.shuffle({draft.line(capacity) if capacity else 256}{seeded})"]
     shuffle = provider.flag("shuffle", True)
     return lines + (mixing * shuffle if isinstance(shuffle, bool) else when(job, shuffle, mixing))
+
+
+def _readers_named_near(provider: ast.Call) -> set[str | None]:
+    """The readers that the program's slim datasets may have. None stands for a dataset without one in sight."""
+    found: set[str | None] = set()
+    for module in related_modules(module_of(provider)):
+        for call in calls_to(module, SLIM_DATASET):
+            given = origins(argument(call, 1, "reader") or call)
+            named = {qualified(origin) for origin in given if not isinstance(origin, ast.arg) and not is_none(origin)}
+            found |= named or {None}
+        given = [keyword.value for keyword in module.nodes(ast.keyword) if keyword.arg == "reader"]
+        found |= {name for value in given if (name := qualified(value))}
+    return found

@@ -185,12 +185,14 @@ def _remove_reader(job: Job, constructor: ast.Call, tap: ast.Call) -> None:
     assert isinstance(tap.func, ast.Attribute)
     held = sole_value(tap.func.value)
     statement = parent(held if isinstance(held, ast.Call) and _only_makes(held, constructor) else constructor)
-    if not isinstance(statement, ast.Assign) or stores(tap.func.value) != statement.targets:
-        raise Blocked("unknown-reader", tap, "The reader is passed around. Make it where it is used.")
-    target = statement.targets[0]
-    require_private(target)
     # These finish a file in one read, so reads that share one do not meet.
     keeps_place = called(constructor) not in ("tf.WholeFileReader", "tf.IdentityReader")
+    if not isinstance(statement, ast.Assign) or stores(tap.func.value) != statement.targets:
+        if keeps_place:
+            raise Blocked("unknown-reader", tap, "The reader is passed around. Make it where it is used.")
+        return
+    target = statement.targets[0]
+    require_private(target)
     is_local = function_of(target) is function_of(tap)
     is_repeated = repeats_without(tap, statement) if is_local else isinstance(target, ast.Name) and not runs_once(tap)
     if keeps_place and is_repeated:

@@ -220,7 +220,7 @@ class Stretch:
             if stayer not in self.inside and position(stayer) < self.place.position:
                 earlier = [statement for statement in self.statements if position(statement) < position(stayer)]
                 if earlier or self.stream.deferred:
-                    require_independent([*self.stream.deferred, *earlier], stayer, self.stream.nodes)
+                    require_independent([*self.stream.deferred, *earlier], stayer, self.stream.nodes, self.job.draft)
 
     def _check_conduct(self) -> None:
         draft, conduct = self.job.draft, self.conduct

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from tfmigrate.analysis.arguments import named_arguments
-from tfmigrate.analysis.attributes import attribute_reads
+from tfmigrate.analysis.attributes import attribute_reads, reads_in_other_files
 from tfmigrate.analysis.flow import reaching, reads_of
 from tfmigrate.analysis.imports import loaded_files
 from tfmigrate.analysis.names import called, meanings
@@ -274,6 +274,21 @@ def handle_of(producer: ast.Call) -> Handle:
     return handle
 
 
+def _is_discarded(node: ast.AST) -> bool:
+    """A returned item that every caller unpacks into a name which nothing reads."""
+    whole, function = parent(node), function_of(node)
+    if not function or not isinstance(whole, ast.Tuple) or not isinstance(parent(whole), ast.Return):
+        return False
+    known, index = callers(function), [*map(id, whole.elts)].index(id(node))
+    for call in known.calls:
+        targets = getattr(parent(call), "targets", [])
+        names = getattr(targets[0], "elts", []) if len(targets) == 1 else []
+        name = names[index] if len(names) == len(whole.elts) else None
+        if not isinstance(name, ast.Name) or reads_of(name) or reads_in_other_files(name):
+            return False
+    return bool(known.calls) and not known.doubts
+
+
 class Trace:
     """The flow of example tensors from some producers."""
 
@@ -294,7 +309,7 @@ class Trace:
         """The nodes whose run-time value may be wanted outside a batcher."""
 
     def _leading_to(self, *uses: Use, by_value: bool = False) -> set[ast.AST]:
-        counts = {node for node in self.nodes if not (by_value and step(node).static)}
+        counts = {node for node in self.nodes if not (by_value and (step(node).static or _is_discarded(node)))}
         pending = [node for node in counts if step(node).use in uses]
         found = set(pending)
         while pending:

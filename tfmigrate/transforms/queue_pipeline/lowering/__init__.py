@@ -8,6 +8,7 @@ from tfmigrate.transforms.queue_pipeline.lowering.attributes import load_attribu
 from tfmigrate.transforms.queue_pipeline.lowering.expressions import (
     batch_dict_whole,
     inline_example_list,
+    move_closure_down,
     name_nested_entries,
     name_nested_exits,
     spell_out_choice,
@@ -30,6 +31,7 @@ _LOWERINGS = (
     unpack_records,
     localise_attributes,
     load_attributes,
+    move_closure_down,
     name_nested_entries,
     name_nested_exits,
     gather_after_batching,

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from tfmigrate.analysis.attributes import attribute_reads, doubtful_reads
 from tfmigrate.analysis.flow import assigned_value, reaching, reads_of
-from tfmigrate.analysis.paths import always_precedes, common_statement
+from tfmigrate.analysis.paths import always_precedes, always_runs_before, common_statement
 from tfmigrate.analysis.project import code, module_of
 from tfmigrate.analysis.tree import ancestors, find, function_of, parent, position, statement_of
 from tfmigrate.analysis.values import classes_of, is_self, stores
@@ -168,7 +168,7 @@ def _is_one_store(uses: list[ast.Attribute]) -> bool:
 
 
 def _is_always_set(setters: list[ast.stmt], read: ast.AST) -> bool:
-    if any(always_precedes(setter, read) for setter in setters):
+    if any(always_runs_before(setter, read) for setter in setters):
         return True
     choices = {above for setter in setters for above in ancestors(setter) if isinstance(above, ast.If) and above.orelse}
     return any(

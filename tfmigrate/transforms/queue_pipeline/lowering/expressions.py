@@ -7,19 +7,21 @@ from itertools import pairwise
 
 from tfmigrate.analysis.flow import assigned_value, reaching, reads_of
 from tfmigrate.analysis.names import called
-from tfmigrate.analysis.paths import end_of, is_evaluated_once
+from tfmigrate.analysis.paths import always_runs_before, end_of, is_evaluated_once
 from tfmigrate.analysis.project import code, module_of
 from tfmigrate.analysis.scopes import is_builtin
 from tfmigrate.analysis.structure import literal_items, structure
-from tfmigrate.analysis.tree import dotted, is_within, parent, statement_of
-from tfmigrate.editing.draft import Draft
-from tfmigrate.editing.style import indent_unit
+from tfmigrate.analysis.tree import dotted, is_within, parent, position, statement_of
+from tfmigrate.editing.draft import Draft, gap
+from tfmigrate.editing.layout import reindent
+from tfmigrate.editing.statements import lines_of
+from tfmigrate.editing.style import indent_of, indent_unit
 from tfmigrate.tfapi.queues import BATCHERS, SLICE_PRODUCER
 from tfmigrate.transforms.queue_pipeline.calls import queue_call
 from tfmigrate.transforms.queue_pipeline.entries import plain_target
 from tfmigrate.transforms.queue_pipeline.handles import require_private
 from tfmigrate.transforms.queue_pipeline.readers import is_read, is_valid_at
-from tfmigrate.transforms.queue_pipeline.trace import Trace, Use
+from tfmigrate.transforms.queue_pipeline.trace import Trace, Use, step
 
 
 def name_nested_entries(trace: Trace, draft: Draft) -> bool:
@@ -81,6 +83,21 @@ def _name(node: ast.Call, is_pair: bool, draft: Draft) -> None:
         line = f"{name} = {draft.line(node)}"
         draft.substitute(node, name)
     draft.add(statement, [line])
+
+
+def move_closure_down(trace: Trace, draft: Draft) -> bool:
+    """A local function that reads the examples is defined after the statement that makes them."""
+    for read in (node for node in trace.nodes if node in trace.feeding and isinstance(node, ast.Name)):
+        closure, sources = step(read).statement, [binding.node for binding in reaching(read)]
+        if not isinstance(closure, ast.FunctionDef) or len(sources) != 1 or position(sources[0]) < position(closure):
+            continue
+        maker, is_plain = statement_of(sources[0]), not closure.decorator_list and not closure.args.defaults
+        if is_plain and isinstance(maker, ast.Assign) and always_runs_before(maker, read):
+            require_private(closure)
+            text = reindent(draft.cut(closure, lines_of(closure, comments=True)), indent_of(closure), indent_of(maker))
+            draft.insert(maker, gap(1) + text + gap(1), after=True)
+            return True
+    return False
 
 
 def inline_example_list(trace: Trace, draft: Draft) -> bool:
