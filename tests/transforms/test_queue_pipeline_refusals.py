@@ -1,5 +1,7 @@
 """What must not be rewritten, or only as an unsafe fix."""
 
+from textwrap import indent
+
 import pytest
 
 from tests.tools import assert_refused, assert_silent, migrated
@@ -69,7 +71,6 @@ BATCH = "batch = tf.train.batch([x, y], 2)\n"
             "def pick(a, b):\n    if mode:\n        return a\n    return b\n" + TWO + "x = pick(a, b)\n" + BATCH_X,
         ),
         ("tangled-code", SLICE + "x = x + 1\n" + BATCH + "del x"),
-        ("nested-call", QUEUE + "pair = tf.TextLineReader().read(queue)\nx = pair.value\n" + BATCH_X),
         ("hidden-builtin", "list = 3\n" + SLICE + BATCH + "use(batch)"),
         ("unknown-structure", SLICE + "batch = tf.train.batch({'pair': (x, y)}, 2)"),
         ("unknown-structure", EXAMPLE.replace("return x, y", "return x, x.get_shape()[0]")),
@@ -78,7 +79,7 @@ BATCH = "batch = tf.train.batch([x, y], 2)\n"
         (
             "join-branches",
             "def one():\n    return tf.train.slice_input_producer([[1, 2]], 1)\n"
-            "batch = tf.train.batch_join([one() for _ in range(2)], 2)",
+            "all = []\nfor _ in range(2):\n    all.append(one())\nbatch = tf.train.batch_join(all, 2)",
         ),
         (
             "captured-tensor",
@@ -104,6 +105,8 @@ BATCH = "batch = tf.train.batch([x, y], 2)\n"
             "x, y = iterator.get_next()\nshow(x)\nq = tf.contrib.slim.prefetch_queue.prefetch_queue([x, y])\n"
             "a, b = q.dequeue(), q.dequeue()",
         ),
+        ("unknown-structure", SLICE + "parts = [x]\nif mode:\n    parts.append(y)\nbatch = tf.train.batch(parts, 2)"),
+        ("no-place-to-initialise", TABLE + "tf.train.start_queue_runners(s)\ntf.contrib.slim.queues.QueueRunners(t)"),
         ("queue-object-used", QUEUE + READ + "size = queue.size()"),
         ("reader-object-used", QUEUE + "r = tf.TextLineReader()\n_, line = r.read(queue)\nreset = r.reset()"),
         ("unknown-reader", QUEUE + "_, line = tf.LMDBReader().read(queue)"),
@@ -141,7 +144,9 @@ BATCH = "batch = tf.train.batch([x, y], 2)\n"
         ),
         (
             "unknown-structure",
-            "def example():\n    " + SLICE + "    return x, y, 7\nx, y, n = example()\nb = tf.train.batch([x], 2)",
+            "def example():\n    "
+            + SLICE
+            + "    return x, y, 7\nall = example()\nx, y, n = all\nb = tf.train.batch([x], 2)",
         ),
         ("join-branches", SLICE + "batch = tf.train.batch_join([[x + n] for n in range(2)], 2)"),
         ("no-producer", "def batches(x):\n    return tf.train.batch([x], 2)"),
@@ -176,6 +181,15 @@ def test_refused(cause, body):
             "    return tf.train.batch([x], 2)\nleft, right = view(), view()",
         ),
         ("several tensors", SLICE + "parts = [x * n for n in sizes]\nbatch = tf.train.batch(parts, 2)"),
+        (
+            "the same numbers as each other",
+            "tf.set_random_seed(1)\ndef view():\n    "
+            + SLICE
+            + "    return tf.train.batch([x + tf.random_normal([])], 2)\n"
+            "left, right = view(), view()",
+        ),
+        ("whose code was not found", "import augment\n" + EXAMPLE.replace("return x, y", "return augment.flip(x), y")),
+        ("no longer static", "n = tf.constant(9)\n" + SLICE + "x = tf.one_hot(x, n)\n" + BATCH + "use(n)"),
         ("shared_name", SLICE + "batch = tf.train.batch([x, y], 2, shared_name='q')"),
     ],
 )
@@ -207,6 +221,36 @@ def test_a_map_whose_ops_may_have_a_seed_is_not_parallel(draw):
     result = migrated(f"{HEAD}{SLICE}x = x + {draw}\nbatch = tf.train.batch([x], 2, 4)\n", "queue-pipeline")
     assert result.changed
     assert "num_parallel_calls" not in result.code
+
+
+@pytest.mark.parametrize("call", ["{'a': data}[name].example()", "getattr(data, name)()"])
+def test_a_helper_stays_when_its_module_is_passed_around(call):
+    files = {"data.py": HEAD + EXAMPLE, "main.py": f"import data\nx, y = {call}\n"}
+    assert_refused(files, "queue-pipeline", "unknown-callers")
+
+
+def test_an_iterator_is_initialised_in_a_session_that_its_batch_is_passed_to():
+    def session(name):
+        return f"    sess = tf.Session()\n    tf.train.start_queue_runners(sess)\n    sess.run({name})\n"
+
+    main = "def main():\n" + indent(TABLE, "    ") + session("batch") + "    test(batch)\n"
+    result = migrated(f"{HEAD}def test(given):\n{session('given')}{main}", "queue-pipeline")
+    assert result.code.count("sess.run(sess.graph.get_collection(") == 2
+
+
+@pytest.mark.parametrize(
+    ("summary", "is_guarded"),
+    [
+        ("tf.summary.scalar('a', 1)\n", False),
+        ("if mode:\n    tf.summary.scalar('a', 1)\n", True),
+        ("tf.summary.scalar('a', 1, collections=['train'])\n", True),
+        ("def other():\n    tf.summary.scalar('a', 1)\n", True),
+    ],
+)
+@pytest.mark.parametrize("merge", ["merge_all()", "merge(tf.get_collection(tf.GraphKeys.SUMMARIES))"])
+def test_a_merge_is_guarded_unless_a_summary_is_sure(summary, is_guarded, merge):
+    result = migrated(f"{HEAD}{SLICE}{BATCH}{summary}merged = tf.summary.{merge}\nrun(merged)\n", "queue-pipeline")
+    assert ("there may be no summaries" in result.code) == is_guarded
 
 
 def test_a_refusal_names_the_blocking_line_and_outlines_the_dataset():

@@ -423,6 +423,54 @@ SHAPES = {
             return left + 1, right
         result = [inputs(True), inputs(False)]
         """,
+    "a constant that sizes the example": f"""
+        paddings = tf.constant([[1, 2]])
+        row, number = {SLICES}
+        result = tf.train.batch([tf.pad(row, paddings)], 2)
+        """,
+    "a count returned beside the example": f"""
+        def example():
+            count = len(NUMBERS)
+            row, number = {SLICES}
+            return row * 2, count, number
+        def single():
+            row, number = {SLICES}
+            return row, 3
+        row, count, number = example()
+        first, size = single()
+        other, _, last = example()
+        result = tf.train.batch([row, number], count - 5) + [tf.train.batch([first], size), other, last]
+        """,
+    "the fields of a read": f"""
+        pair = tf.TextLineReader().read({FILES})
+        result = tf.train.batch([pair.value, pair.key], 2)
+        """,
+    "padded words from a table": f"""
+        table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["0", "1"], [5, 6]), -1)
+        words = tf.string_split([tf.TextLineReader().read({FILES})[1]], ",").values
+        result = tf.train.batch({{"ids": table.lookup(words), "count": tf.size(words)}}, 2, dynamic_pad=True)
+        """,
+    "a hand-built queue that a mode chooses": f"""
+        def inputs(is_padded):
+            row, number = {SLICES}
+            if is_padded:
+                queue = tf.PaddingFIFOQueue(5, [tf.float32], [[2]])
+            else:
+                queue = tf.FIFOQueue(5, [tf.float32], [[2]])
+            puts = [queue.enqueue([row * 2])] * 1
+            tf.train.add_queue_runner(tf.train.QueueRunner(queue, puts))
+            rows = queue.dequeue_many(3)
+            return rows
+        result = [inputs(True), inputs(False)]
+        """,
+    "a py_func that makes each example": """
+        numbers = iter(range(10000))
+        def load():
+            number = np.int64(next(numbers))
+            return number, number * 2
+        number, double = tf.py_func(load, [], [tf.int64, tf.int64])
+        result = tf.train.batch([tf.reshape(number, []), tf.reshape(double, [])], 3)
+        """,
     "a hand-built padding queue": f"""
         _, line = tf.TextLineReader().read({FILES})
         codes = tf.decode_raw(line, tf.uint8)
@@ -470,6 +518,38 @@ def test_readers_fill_a_queue_for_threads_that_differ(tensorflow, is_training):
         result = inputs({is_training}, 2)
         """
     assert "switch_case" in assert_same_batches(tensorflow, program(body, ordered=False)).code
+
+
+@pytest.mark.parametrize("branches", ["[read(CSV[0]), read(CSV[1])]", "[read(name) for name in CSV]"])
+def test_a_join_of_separate_sources_drains_each(tensorflow, branches):
+    body = f"""
+        def read(name):
+            _, line = tf.TextLineReader().read(tf.train.string_input_producer([name], num_epochs=2))
+            left, right = tf.decode_csv(line, [[0], [0]])
+            return left, right
+        result = tf.train.batch_join({branches}, 2)
+        """
+    assert_same_batches(tensorflow, program(body, ordered=False))
+
+
+@pytest.mark.parametrize(
+    "switch",
+    [
+        "x = tf.cond(flag, lambda: a[0], lambda: b[0])\ny = tf.cond(flag, lambda: a[1], lambda: b[1])\nx = x * 1",
+        "def first():\n    return a\ndef second():\n    return b\nx, y = tf.cond(flag, first, second)",
+        "both = tf.cond(flag, lambda: a, lambda: b)\nx = tf.cond(flag, lambda: both[0], lambda: -both[0])\n"
+        "y = tf.cond(flag, lambda: x * 10, lambda: both[1])\nx = tf.abs(x)",
+    ],
+)
+def test_the_feed_picks_the_side(tensorflow, switch):
+    source = (
+        "import tensorflow.compat.v1 as tf\ntf.disable_v2_behavior()\nflag = tf.placeholder(tf.bool, [])\n"
+        "a = tf.train.slice_input_producer([[1, 2], [10, 20]], shuffle=False)\n"
+        "b = tf.train.slice_input_producer([[7, 8], [70, 80]], shuffle=False)\n"
+        f"{switch}\nxs, ys = tf.train.batch([x, y], 1)\nsess = tf.Session()\n"
+        "print([int(sum(sess.run([xs, ys], {flag: side}))[0]) for side in (True, False, False, True)])\n"
+    )
+    assert tensorflow.output(migrated(source, *RULES).files) == "[11, 77, 88, 22]\n"
 
 
 def test_a_shuffling_queue_of_single_examples(tensorflow):

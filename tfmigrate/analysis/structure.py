@@ -14,7 +14,7 @@ from tfmigrate.analysis.names import called, qualified
 from tfmigrate.analysis.project import module_of
 from tfmigrate.analysis.scopes import is_builtin
 from tfmigrate.analysis.tree import Function, call_of, dotted, last_name, parent, returned_values
-from tfmigrate.analysis.values import origins
+from tfmigrate.analysis.values import callees, origins
 from tfmigrate.tfapi.queues import SLIM_PROVIDER
 
 Kind = Literal["tensor", "sparse", "array", "list", "tuple", "namedtuple", "dict", "python", "unknown"]
@@ -164,6 +164,9 @@ def _of_call(call: ast.Call, asking: frozenset[ast.AST]) -> Structure:
         return Structure(_BUILTINS[call.func.id])
     if not name and any(called(maker) == "collections.namedtuple" for maker in origins(call.func)):
         return Structure("namedtuple")
+    if not name and last_name(call.func) == "lookup" and len(call.args) == 1 and not callees(call):
+        keys = structure(call.args[0], asking)
+        return keys if keys.kind in ("tensor", "sparse") else UNKNOWN
     if is_slim_decoder(call):
         return Structure("list", structure(call.args[-1], asking).length if call.args else None)
     if _is_queue_read(call):

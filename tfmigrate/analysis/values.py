@@ -30,7 +30,6 @@ from tfmigrate.analysis.tree import (
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _MAX_DEPTH = 40
-_MODULE_LOADERS = ("import_module", "__import__", "load_source", "load_module")
 
 
 @dataclass
@@ -201,25 +200,6 @@ def _reads_of_alias(reference: ast.AST) -> list[ast.Name] | None:
     target = above.targets[0] if isinstance(above, ast.Assign) and len(above.targets) == 1 else None
     home = owner(target.id, target) if isinstance(target, ast.Name) else None
     return reads_of(target) if target and home and isinstance(home.node, Function) else None
-
-
-def dynamic_references(function: Function) -> list[ast.AST]:
-    """Where a function may be reached through `getattr`, or through a module that is loaded by its name."""
-    name = getattr(function, "name", "")
-    found: list[ast.AST] = []
-    project = module_of(function).project
-    able = sorted({path for word in ("getattr", *_MODULE_LOADERS) for path in project.paths_mentioning(word)})
-    for module in project.modules_mentioning(name, able) if name and not function_of(function) else ():
-        asked = (call.args[1] for call in module.calls_named("getattr") if len(call.args) > 1)
-        found += [text for text in asked if isinstance(text, ast.Constant) and text.value == name]
-        if module.calls_named(*_MODULE_LOADERS):
-            loaded = (use for use in module.attributes_named(name) if not stores(use))
-            found += [use for use in loaded if any(map(_loads_a_module, origins(use.value)))]
-    return found
-
-
-def _loads_a_module(node: ast.AST) -> bool:
-    return isinstance(node, ast.Call) and last_name(node.func) in _MODULE_LOADERS
 
 
 def passed_arguments(call: ast.Call, function: Function) -> dict[str, ast.expr] | None:

@@ -57,7 +57,8 @@ class Draft:
             self.notes.append(sentence)
 
     def name(self, at: ast.AST, *wishes: str) -> str:
-        home = (module_of(at).path, getattr(scope_around(at).node, "name", ""))
+        function = scope_around(at).node
+        home = (module_of(at).path, ".".join(getattr(node, "name", "") for node in (parent(function), function)))
         return fresh_name(at, *wishes, reserved=self.reserved[home])
 
     def tf(self, at: ast.AST) -> TensorFlowSpelling:

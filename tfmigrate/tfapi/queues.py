@@ -93,6 +93,16 @@ ADDS_RUNNERS = re.compile(
 )
 """Calls that add queue runners to the graph, or may."""
 
+CONSTANT_MAKERS = ("tf.constant", "tf.convert_to_tensor", "tf.stack", "tf.cast", "tf.to_int32")
+SIZED_BY_ARGUMENTS = re.compile(
+    r"""tf\.((?P<made>zeros|ones|fill|range|eye|random[._](uniform|normal)|truncated_normal)
+    | (?P<resolved>reshape|image\.resize(_images|_bilinear|_bicubic|_area|_nearest_neighbor)?)
+    | pad|one_hot|(strided_)?slice|tile|split|expand_dims|transpose|sequence_mask|(nn\.|math\.)?top_k
+    | (math\.)?reduce_\w+ | (image\.)?random_crop | image\.(\w+_bounding_box|\w+_crop_or_pad|\w+_with_pad))""",
+    re.VERBOSE,
+)
+"""Ops whose static shape depends on an argument's value. The `resolved` ones also look into a captured constant."""
+
 QUEUE_FREE_LIBRARIES = frozenset(
     """
     absl caffe click coloredlogs cPickle cStringIO cv2 dlib easydict editdistance gensim google gym h5py Image imageio

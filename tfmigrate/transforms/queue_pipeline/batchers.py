@@ -5,13 +5,15 @@ from __future__ import annotations
 import ast
 
 from tfmigrate.analysis.destinations import final_mentions, is_gone_through_in_order, is_only_taken_apart
-from tfmigrate.analysis.flow import sole_value
+from tfmigrate.analysis.flow import reads_of, sole_value
 from tfmigrate.analysis.structure import Structure, least_length, literal_items, parts_of, sparse_dtype, structure
 from tfmigrate.analysis.tree import dotted, function_of, parent, statement_of
+from tfmigrate.analysis.values import origins
 from tfmigrate.editing.statements import Blocked, builtin
 from tfmigrate.tfapi.queues import BUCKETER, EXAMPLE_PARAMETERS
-from tfmigrate.transforms.queue_pipeline.calls import UNBATCHED, QueueCall, constant_values
+from tfmigrate.transforms.queue_pipeline.calls import AS_DATASET, UNBATCHED, QueueCall, constant_values
 from tfmigrate.transforms.queue_pipeline.captures import conduct_of, traits
+from tfmigrate.transforms.queue_pipeline.entries import plain_target
 from tfmigrate.transforms.queue_pipeline.iterators import iterator_lines
 from tfmigrate.transforms.queue_pipeline.job import Job, chained
 from tfmigrate.transforms.queue_pipeline.mapping import Result, apply_steps, map_to
@@ -27,6 +29,10 @@ _SPARSE_MAKERS = ("VarLenFeature", "SparseTensor", "string_split", "SparseFeatur
 
 def example_arguments(batcher: QueueCall) -> list[ast.expr]:
     return [value for name, value in batcher.arguments.items() if name in EXAMPLE_PARAMETERS]
+
+
+def _has_unseen_parts(container: ast.expr) -> bool:
+    return not all(isinstance(origin, ast.Dict | ast.List | ast.Tuple) for origin in origins(container))
 
 
 class Batching:
@@ -48,7 +54,8 @@ class Batching:
         # Where the map is one for one, the buffer can hold the records, which are smaller and cheaper to fill.
         is_early = not selecting and not self.stream.maps_in_order and not self._is_second_serial_map(steps)
         steps = [*shuffling, *steps] if is_early else [*steps, *selecting, *shuffling]
-        is_last = not is_batched_again(self.node)
+        is_wanted_whole = dotted(self.batcher.required("batch_size")) == AS_DATASET
+        is_last = not is_wanted_whole and not is_batched_again(self.node)
         steps += self._batching() + ["prefetch(1)"] * is_last
         # A step that asks for the dataset's shapes must see all the steps before it.
         cut = next((index for index, text in enumerate(steps) if _DATASET in text), 0)
@@ -57,6 +64,9 @@ class Batching:
             lines += chained(dataset, dataset, [text.replace(_DATASET, dataset) for text in steps[cut:]], statement)
         if is_last:
             self._fetch(lines, statement)
+        elif is_wanted_whole:
+            name = self.draft.line(plain_target(self.node) or self.node)
+            self.draft.rewrite(statement, [*lines, f"{name} = {self.stream.datasets[0]}"])
         else:
             count = 0 if self.stream.switch or self.batcher.name == BUCKETER else self.shape.length or 0
             hand_on(self.node, lines, self.stream.datasets[0], count, self.job.lessons.initializable, self.draft)
@@ -104,7 +114,8 @@ class Batching:
         lengths = [len(getattr(use.targets[0], "elts", ())) for use in uses if isinstance(use, ast.Assign)]
         if max(lengths, default=0) > 1:
             return Structure("list", max(lengths))
-        if shape.is_sequence:
+        is_one_or_more = any(len(getattr(origin, "elts", ())) == 1 for origin in origins(self.tensors))
+        if shape.is_sequence and not is_one_or_more:
             if least_length(self.tensors) < 2:
                 note = "This assumes that several tensors are batched. For a list of one, the queue gave a bare tensor."
                 self.draft.note(note, safe=False)
@@ -117,7 +128,9 @@ class Batching:
         if not self.batcher.flag("dynamic_pad"):
             return []
         kinds = [structure(item).kind for item in self.items or ()]
-        if self.items is None or "unknown" in kinds:
+        parts = parts_of(self.tensors) if self.items is None and not _has_unseen_parts(self.tensors) else []
+        is_dense = bool(parts) and all(structure(part).kind == "tensor" for part in parts)
+        if (self.items is None and not is_dense) or "unknown" in kinds:
             code = conduct_of(step(node).statement for node in self.job.trace.feeding)
             if any(name.endswith(_SPARSE_MAKERS) for name in code.calls.values()):
                 why = (
@@ -210,11 +223,11 @@ class Batching:
         self.draft.note("The first batch waits until the shuffle buffer holds `capacity` examples.")
         self.batcher.required("min_after_dequeue")
         capacity, seed = self.batcher.required("capacity"), self.batcher.arguments.get("seed")
-        seeded = f", seed={self.draft.line(seed)}" if seed else ""
+        seeded = f", seed={integer(self.job, seed)}" if seed else ""
         return [f"shuffle({integer(self.job, capacity)}{seeded})"]
 
     def _batching(self) -> list[str]:
-        if dotted(self.batcher.required("batch_size")) == UNBATCHED:
+        if dotted(self.batcher.required("batch_size")) in (UNBATCHED, AS_DATASET):
             return []
         size, smaller = (
             integer(self.job, self.batcher.required("batch_size")),
@@ -249,7 +262,7 @@ class Batching:
 
     def _bucketing(self, size: str, remainder: str) -> list[str]:
         if structure(self.batcher.required("batch_size")).is_sequence or not self._is_unpacked_twice():
-            why = "Only one batch size, with a result that is unpacked as `lengths, (a, b)`, is translated."
+            why = "Only one batch size, with a result that is unpacked or indexed, is translated."
             raise Blocked("batcher-options", self.node, why)
         boundaries = self.draft.line(self.batcher.required("bucket_boundaries"))
         if not boundaries.isidentifier():
@@ -266,11 +279,13 @@ class Batching:
 
     def _is_unpacked_twice(self) -> bool:
         target = next(iter(getattr(parent(self.node), "targets", ())), None)
-        return isinstance(target, ast.Tuple | ast.List) and isinstance(target.elts[-1], ast.Tuple | ast.List)
+        if not isinstance(target, ast.Tuple | ast.List):
+            return False
+        return self.shape.kind == "dict" or all(map(is_only_taken_apart, reads_of(target.elts[-1])))
 
     def _as_the_queue_gave_it(self, fetch: str) -> str:
         """A list, or a dict with sorted keys, where some code may tell the difference."""
-        if self.shape.kind == "dict" and is_gone_through_in_order(self.node):
+        if self.shape.kind == "dict" and self.batcher.name != BUCKETER and is_gone_through_in_order(self.node):
             return f"{builtin('dict', self.node)}({builtin('sorted', self.node)}({fetch}.items()))"
         if (self.shape.length or 0) > 1 and self.batcher.name != BUCKETER and not is_only_taken_apart(self.node):
             return f"{builtin('list', self.node)}({fetch})"

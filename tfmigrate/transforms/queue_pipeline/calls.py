@@ -18,6 +18,8 @@ SHUFFLE = "tfmigrate_shuffle"
 """A read's keyword: the size of the queue that mixed its records."""
 UNBATCHED = "tfmigrate_unbatched"
 """A batcher's batch size: it hands out single examples."""
+AS_DATASET = "tfmigrate_as_dataset"
+"""A batcher's batch size: its result is the dataset of single examples itself."""
 READY, READY_INITIALIZABLE = "tfmigrate_dataset", "tfmigrate_initializable_dataset"
 """A slice producer's name: it is given a finished dataset, whose elements go on to a further batcher."""
 

@@ -7,7 +7,7 @@ import builtins
 import enum
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from tfmigrate.analysis.arguments import argument, default_of, has_unpacking
@@ -20,12 +20,12 @@ from tfmigrate.analysis.tree import Function, children, function_of, is_within, 
 from tfmigrate.analysis.values import callees, classes_of, origins, stores
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.tfapi.effects import SEED_POSITIONS, Effect, function_effects, method_effects
-from tfmigrate.tfapi.queues import ADDS_RUNNERS, MATCH_FILENAMES
+from tfmigrate.tfapi.queues import ADDS_RUNNERS, CONSTANT_MAKERS, MATCH_FILENAMES, SIZED_BY_ARGUMENTS
 
 
 class Trait(enum.Enum):
     RANDOM = "a random tensor"
-    PYTHON = "the result of a py_func"
+    PYTHON = "the result of a py_func or a Print"
     VARIABLE = "a variable"
     PLACEHOLDER = "a placeholder"
     TABLE = "a lookup table"
@@ -60,7 +60,7 @@ def trait_of(call: ast.Call) -> Trait | None:
         and name.endswith(("placeholder", "placeholder_with_default", "learning_phase")),
         Trait.TABLE: _TABLES.fullmatch(name),
         Trait.RANDOM: effects & Effect.DRAWS,
-        Trait.PYTHON: effects & Effect.CALLS_PYTHON,
+        Trait.PYTHON: effects & Effect.CALLS_PYTHON or name == "tf.Print",
     }
     return next((trait for trait, holds in checks.items() if holds), None)
 
@@ -284,6 +284,20 @@ def check_conduct(conduct: Conduct) -> None:
             raise Blocked("stateful-example-code", node, why)
 
 
+def outside_sizes(conduct: Conduct, examples: Collection[ast.AST]) -> list[ast.Call]:
+    """Constant tensors from outside that size a result. In a map function their values are not known statically."""
+    found, inside = [], set(conduct.nodes)
+    for call, name in conduct.calls.items():
+        if match := SIZED_BY_ARGUMENTS.fullmatch(name):
+            first = 0 if match["made"] else 1
+            for size in (*call.args[first:], *(keyword.value for keyword in call.keywords)):
+                is_carried = any(part in examples for part in walk(size))
+                if (is_carried or not match["resolved"]) and not traits(size):
+                    made = (part for part in _ancestry(size) if isinstance(part, ast.Call) and part not in inside)
+                    found += [part for part in made if called(part) in CONSTANT_MAKERS]
+    return found
+
+
 def leaked_stores(conduct: Conduct) -> list[ast.AST]:
     """Targets that outlive the code and are given a tensor, which would belong to the map function's own graph."""
     leaks: list[ast.AST] = []
@@ -304,7 +318,7 @@ def leaked_stores(conduct: Conduct) -> list[ast.AST]:
 
 def builds_tensors(node: ast.AST) -> bool:
     """Whether a TensorFlow call contributes to the value."""
-    return any(re.match(r"tf\.(?!(io\.)?(gfile|flags|app))", called(part) or "") for part in _ancestry(node))
+    return any(re.match(r"tf\.(?!(io\.)?(gfile|flags|app|python_io))", called(part) or "") for part in _ancestry(node))
 
 
 def outside_reads(functions: Sequence[Function]) -> list[ast.expr]:

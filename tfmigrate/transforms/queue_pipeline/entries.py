@@ -14,6 +14,7 @@ from tfmigrate.analysis.tree import dotted, find, last_name, parent, statement_o
 from tfmigrate.editing.statements import Blocked, builtin
 from tfmigrate.tfapi.queues import PRODUCERS, SLICE_PRODUCER
 from tfmigrate.transforms.queue_pipeline.calls import handed_on
+from tfmigrate.transforms.queue_pipeline.companions import companions_of
 from tfmigrate.transforms.queue_pipeline.handles import require_private
 from tfmigrate.transforms.queue_pipeline.iterators import iterator_lines
 from tfmigrate.transforms.queue_pipeline.job import Job, chained
@@ -79,6 +80,9 @@ def dataset_lines(job: Job, node: ast.Call, target: str, steps: list[str], bare:
     if called(node) in PRODUCERS:
         return producer_lines(job, node, target, steps, bare)
     if node not in job.trace.taps:
+        if beside := companions_of(node):
+            call = f"{', '.join([target, *map(code, beside)])} = {job.draft.line(node)}"
+            return [call, *chained(target, target, steps, node)]
         return chained(target, job.draft.line(node), steps, node)
     queue = job.trace.taps[node]
     found = reading(job, node, is_read(node) and _needs_keys(node))
@@ -101,6 +105,8 @@ def fetch_in_place(job: Job, node: ast.Call) -> None:
     pair = statement.targets[0] if isinstance(statement, ast.Assign) else None
     if isinstance(pair, ast.Tuple | ast.List) and node in job.trace.taps and is_read(node) and not _needs_keys(node):
         draft.substitute(pair, draft.line(pair.elts[1]))
+    if isinstance(pair, ast.Tuple | ast.List) and companions_of(node):
+        draft.substitute(pair, ", ".join(code(name) for name in pair.elts if name not in companions_of(node)))
     draft.restate(statement, lines + made)
 
 
@@ -116,6 +122,9 @@ def open_stream(job: Job, node: ast.expr, dataset: str) -> Stream:
     bare = is_unpacked and len(names) == 1 and called(node) == SLICE_PRODUCER
     if isinstance(node, ast.Call) and is_tap and is_read(node) and not _needs_keys(node):
         names, bare = names[1:], True
+    if companions_of(node):
+        names = [name for name in names if name not in companions_of(node)]
+        bare = len(names) == 1
     if isinstance(node, ast.Call):
         job.draft.rewrite(statement, dataset_lines(job, node, dataset, [], bare))
     else:

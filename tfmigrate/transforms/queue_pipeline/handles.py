@@ -9,6 +9,7 @@ from itertools import combinations
 
 from tfmigrate.analysis.arguments import default_of
 from tfmigrate.analysis.attributes import attribute_reads, doubtful_reads, reads_in_other_files
+from tfmigrate.analysis.dynamic import dynamic_references
 from tfmigrate.analysis.flow import reaching, reads_of
 from tfmigrate.analysis.names import called
 from tfmigrate.analysis.paths import are_exclusive, repeats_without
@@ -27,7 +28,7 @@ from tfmigrate.analysis.tree import (
     statement_of,
     walk,
 )
-from tfmigrate.analysis.values import callees, callers, dynamic_references, origins, passed_arguments, stores
+from tfmigrate.analysis.values import callees, callers, origins, passed_arguments, stores
 from tfmigrate.editing.draft import Draft
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.transforms.queue_pipeline.calls import is_none
@@ -155,7 +156,7 @@ def rename_holders(trace: Trace, draft: Draft) -> None:
             or not all(map(reaching, reads))
         ):
             continue
-        is_read = any(last_name(tap.func) != "dequeue" for tap in trace.taps)
+        is_read = any(last_name(tap.func) in ("read", "read_up_to") for tap in trace.taps)
         new = draft.name(holder, "file_dataset" if new == "dataset" and is_read else new)
         for node in (*together, *reads):
             draft.substitute(node, new)

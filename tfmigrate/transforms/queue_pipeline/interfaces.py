@@ -17,6 +17,7 @@ from tfmigrate.analysis.values import callees, callers, origins, passed_argument
 from tfmigrate.editing.fix import Edit
 from tfmigrate.editing.statements import Blocked, builtin
 from tfmigrate.tfapi.queues import BATCHERS
+from tfmigrate.transforms.queue_pipeline.companions import companion_indices
 from tfmigrate.transforms.queue_pipeline.entries import local_nodes, plain_target, whole_value_stream
 from tfmigrate.transforms.queue_pipeline.handles import holds_none, require_known_callers
 from tfmigrate.transforms.queue_pipeline.iterators import iterator_lines
@@ -168,9 +169,19 @@ class Interfaces:
         draft.restate(statement, lines)
 
     def write_return(self, stream: Stream, statement: ast.Return) -> None:
-        assert statement.value
-        steps = map_to(self.job, stream, self._whole_result(statement.value), Place(statement))
-        self.job.draft.rewrite(statement, [f"return {'.'.join([stream.datasets[0], *steps])}"])
+        value, function = statement.value, function_of(statement)
+        assert value and function
+        beside = [value.elts[index] for index in companion_indices(function)] if isinstance(value, ast.Tuple) else []
+        for item in beside:
+            if any(part in self.job.trace.nodes for part in walk(item)):
+                raise _not_a_tensor(item)
+        if beside and isinstance(value, ast.Tuple):
+            result = self._result([item for item in value.elts if item not in beside])
+            result.is_tuple = len(result.items) > 1
+        else:
+            result = self._whole_result(value)
+        dataset = ".".join([stream.datasets[0], *map_to(self.job, stream, result, Place(statement))])
+        self.job.draft.rewrite(statement, [f"return {', '.join([dataset, *map(self.job.draft.line, beside)])}"])
 
     def write_store(self, stream: Stream, statement: ast.Assign) -> None:
         job, targets = self.job, stored_attributes(statement)

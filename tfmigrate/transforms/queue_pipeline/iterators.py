@@ -11,11 +11,21 @@ from tfmigrate.analysis.imports import related_modules
 from tfmigrate.analysis.names import called, calls_to
 from tfmigrate.analysis.paths import always_precedes, are_exclusive, is_evaluated_once, repeats_without
 from tfmigrate.analysis.project import code, module_of
-from tfmigrate.analysis.tree import dotted, function_of, loops_around, returned_values, statement_of
+from tfmigrate.analysis.tree import (
+    Function,
+    blocks,
+    dotted,
+    find,
+    function_of,
+    loops_around,
+    returned_values,
+    statement_of,
+)
 from tfmigrate.analysis.values import origins, stores
 from tfmigrate.editing.statements import Blocked, formatted
 from tfmigrate.editing.style import quoted
 from tfmigrate.tfapi.queues import MANAGED_HOSTS, START_RUNNERS
+from tfmigrate.transforms.queue_pipeline.captures import builds_tensors, conduct_of
 from tfmigrate.transforms.queue_pipeline.job import Job, Retry
 from tfmigrate.transforms.queue_pipeline.sharing import calls_leading_to, runs_once
 
@@ -43,15 +53,17 @@ def _start_sites(at: ast.AST) -> list[ast.Call]:
     sites = [site for module in related_modules(module_of(at)) for site in calls_to(module, START_RUNNERS)]
     function = function_of(at)
     own = [site for site in sites if module_of(site) is module_of(at) and function_of(site) is function]
-    keeps_to_itself = (
-        function is not None and not returned_values(function) and getattr(function, "name", "") != "__init__"
-    )
-    return own if own and (keeps_to_itself or function is None) and not _passes_on(at, sites, own) else sites
+    is_private = _keeps_to_itself(function, sites) if function else len(sites) == len(own)
+    return own if own and is_private else sites
 
 
-def _passes_on(at: ast.AST, sites: list[ast.Call], own: list[ast.Call]) -> bool:
-    """Whether another site of the same file, or of a file that imports these variables, may run them too."""
-    return function_of(at) is None and len(sites) > len(own)
+def _keeps_to_itself(function: Function, sites: list[ast.Call]) -> bool:
+    """Whether the tensors that the function builds cannot reach a session that another function starts."""
+    storing = [s for s in find(function, ast.Assign) if any(find(target, ast.Attribute) for target in s.targets)]
+    if returned_values(function) or any(builds_tensors(statement.value) for statement in storing):
+        return False
+    reached = conduct_of(blocks(function)[0] if isinstance(function, ast.FunctionDef) else ()).calls
+    return not find(function, ast.Global) and all(function_of(site) is function for site in sites if site in reached)
 
 
 def _is_managed(at: ast.AST) -> bool:
@@ -64,12 +76,16 @@ def _obstacle(at: ast.AST) -> tuple[ast.AST, str] | None:
     if not sites and not _is_managed(at):
         return at, "no code that starts its queue runners was found"
     for module in related_modules(module_of(at)):
-        for call in module.calls_named("create_threads"):
+        for call in module.calls_named("create_threads", "QueueRunners"):
             if _starts_every_runner(call):
                 return call, "this starts the queue runners by hand"
         for keyword in module.nodes(ast.keyword):
             if keyword.arg == "local_init_op" and "tables_initializer" not in code(sole_value(keyword.value)):
                 return keyword.value, "this takes the place of the op that would do so"
+    for module in module_of(at).project.modules_mentioning("import_meta_graph"):
+        for site in calls_to(module, START_RUNNERS) if calls_to(module, "tf.train.import_meta_graph") else ():
+            if site not in sites:
+                return site, "this may start it in a restored graph"
     for site in sites:
         if not is_evaluated_once(site) or not _runs_once_per_session(site):
             return site, "this may run several times in one"
@@ -80,7 +96,9 @@ def _obstacle(at: ast.AST) -> tuple[ast.AST, str] | None:
 
 
 def _starts_every_runner(call: ast.Call) -> bool:
-    return any("QUEUE_RUNNERS" in code(loop.iter) for loop in loops_around(call) if isinstance(loop, ast.For))
+    return (called(call) or "").endswith("queues.QueueRunners") or any(
+        "QUEUE_RUNNERS" in code(loop.iter) for loop in loops_around(call) if isinstance(loop, ast.For)
+    )
 
 
 def _may_start_one_session(one: ast.Call, other: ast.Call) -> bool:

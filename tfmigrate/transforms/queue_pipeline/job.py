@@ -36,6 +36,7 @@ class Job:
     iterator_names: dict[tuple[ast.AST, str], list[ast.stmt]] = field(default_factory=dict)
     prepared_sites: set[ast.Call] = field(default_factory=set)
     zipped_names: dict[tuple[object, ...], str] = field(default_factory=dict)
+    given_an_else: set[ast.stmt] = field(default_factory=set)
     is_handed_on: bool = False
     """Whether a further batcher is left for another round."""
     drawing: list[ast.stmt] = field(default_factory=list)

@@ -54,6 +54,8 @@ def map_to(job: Job, stream: Stream, result: Result, limit: Place) -> list[str]:
     """Make the dataset's elements `result`. Returns the steps that the caller must still apply at `limit`."""
     stretch = Stretch(job, stream, result.nodes, limit)
     lines = _zip_lines(job, stream, limit)
+    if not stretch.statements and stream.prelude == [f"{result.text} = list({result.text})"]:
+        stream.prelude = []
     if not stretch.statements and not stream.prelude and not stretch.conduct.upsets_autograph:
         limit.write(job, lines)
         whole = [name.lstrip("*") for name in stream.parameters]
@@ -65,6 +67,7 @@ def map_to(job: Job, stream: Stream, result: Result, limit: Place) -> list[str]:
         ):
             return []
         if len(result.text) < 60 and not stretch.conduct.functions:
+            _note_draws(job, stretch)
             body = f"({result.text})" if len(result.items) > 1 else result.text
             return [f"map(lambda {', '.join(stream.parameters)}: {body}{_parallelism(job, stream, stretch)})"]
         lines = []
@@ -118,16 +121,16 @@ def _define(job: Job, stream: Stream, stretch: Stretch, returned: str, unset: Se
     draft.insert(
         at, text + formatted([f"return {returned}"], at, deeper) + space, after=place.after, above_comments=True
     )
-    if conduct.with_effect(Effect.DRAWS):
-        draft.note("Random ops in the per-example code draw other numbers than before.")
-        _note_twin_draws(job, stretch)
+    _note_draws(job, stretch)
     stream.pending, stream.bystanders, stream.source = [], [], "examples"
     return name
 
 
-def _note_twin_draws(job: Job, stretch: Stretch) -> None:
+def _note_draws(job: Job, stretch: Stretch) -> None:
     """Under a graph seed, an op's own seed is its number in its function, so like functions draw alike."""
     at = stretch.place.statement
+    if stretch.conduct.with_effect(Effect.DRAWS):
+        job.draft.note("Random ops in the per-example code draw other numbers than before.")
     if all(map(may_have_seed, stretch.conduct.with_effect(Effect.DRAWS))):
         return
     if not any(calls_to(module, *GRAPH_SEEDS) for module in related_modules(module_of(at))):

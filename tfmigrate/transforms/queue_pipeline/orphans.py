@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import ast
 
+from tfmigrate.analysis.arguments import argument
 from tfmigrate.analysis.names import called
 from tfmigrate.analysis.paths import is_evaluated_once
 from tfmigrate.analysis.project import module_of
-from tfmigrate.analysis.structure import literal_items
+from tfmigrate.analysis.structure import literal_items, structure
 from tfmigrate.analysis.tree import dotted, last_name, parent, statement_of
 from tfmigrate.analysis.values import stores
 from tfmigrate.editing.draft import Draft
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.tfapi.queues import BATCHERS, PREFETCH_QUEUE
-from tfmigrate.transforms.queue_pipeline.calls import queue_call
+from tfmigrate.transforms.queue_pipeline.calls import QueueCall, queue_call
 from tfmigrate.transforms.queue_pipeline.captures import Trait, traits, unknown_sources
+from tfmigrate.transforms.queue_pipeline.entries import plain_target
 from tfmigrate.transforms.queue_pipeline.feeders import is_fed_by_one_thread, replace_feeder
+from tfmigrate.transforms.queue_pipeline.job import chained
 from tfmigrate.transforms.queue_pipeline.lowering.hand_built import uses_of, write_as_batcher
 from tfmigrate.transforms.queue_pipeline.prefetching import remove_prefetch_queue
+from tfmigrate.transforms.queue_pipeline.readers import is_valid_at
+from tfmigrate.transforms.queue_pipeline.stages import hand_on
 from tfmigrate.transforms.queue_pipeline.trace import Use, reachable, step
 
 
@@ -35,6 +40,8 @@ def is_input_queue(queue: ast.Call, fed_by_producers: set[ast.Call]) -> bool:
     if not puts or len(puts) == len(own) or fed_by_producers.intersection(puts):
         return False
     found = {trait for put in puts for trait in traits(put.args[0])}
+    if uses_of(queue).runners and found <= {Trait.PYTHON}:
+        return True
     if not any((last_name(call.func) or "").startswith("dequeue_") for call in own):
         # A work channel hands out single elements too, but to Python code.
         is_modelled = any(
@@ -64,6 +71,8 @@ def _give_producer(node: ast.Call, draft: Draft) -> None:
     tensors = batcher.first
     items = literal_items(tensors) if isinstance(tensors, ast.List | ast.Tuple) else None
     found = traits(tensors)
+    if set(found) == {Trait.PYTHON} and _call_for_ever(found[Trait.PYTHON], batcher, draft):
+        return
     if found:
         trait, maker = next(iter(found.items()))
         why = f"This batcher is fed by {trait.value}, not by a producer. Build a dataset of that source by hand."
@@ -92,3 +101,18 @@ def _give_producer(node: ast.Call, draft: Draft) -> None:
     ]
     draft.substitute(node, f"{draft.line(node.func)}([{', '.join(names)}], {', '.join(options)})")
     draft.add(statement_of(node), [f"{', '.join(names)}{',' * (len(names) == 1)} = {producer}"])
+
+
+def _call_for_ever(loader: ast.Call, batcher: QueueCall, draft: Draft) -> bool:
+    """A `py_func` with no changing input makes each example. It is mapped over an endless dataset."""
+    target, shape = plain_target(loader), structure(loader)
+    count = 1 if shape.kind == "tensor" else shape.length or 0
+    given = argument(loader, 1, "inp")
+    if not target or called(loader) == "tf.Print" or given is None or traits(given):
+        return False
+    at, threads = statement_of(loader), batcher.arguments.get("num_threads")
+    parallel = f", num_parallel_calls={draft.line(threads)}" if threads and is_valid_at(threads, loader) else ""
+    dataset, source = draft.name(at, "dataset"), f"{draft.tf(at).common('data.Dataset.from_tensors')}(0)"
+    lines = chained(dataset, source, ["repeat()", f"map(lambda _: {draft.line(loader)}{parallel})"], at)
+    hand_on(loader, lines, dataset, count, False, draft)
+    return True

@@ -41,6 +41,9 @@ from tfmigrate.transforms.queue_pipeline.trace import Trace, Use, step
 ORDER_NOTE = "The examples are shuffled as before, but come in another order."
 
 
+_FLOAT_MAKERS = ("numpy.ceil", "numpy.floor", "time.time")
+
+
 @dataclass
 class _Source:
     expression: str
@@ -61,10 +64,10 @@ def producer_lines(job: Job, node: ast.Call, target: str, then: Sequence[str] = 
     shuffle = producer.name != LIMIT_EPOCHS and producer.flag("shuffle", True)
     source = _source(job, producer, sized=bool(shuffle), bare=bare)
     epochs = producer.arguments.get("num_epochs")
-    steps = [f"repeat({integer(job, epochs) if epochs else ''})"]
+    steps = [] if epochs and code(epochs) == "1" else [f"repeat({integer(job, epochs) if epochs else ''})"]
     is_provider = producer.name == SLIM_PROVIDER
     steps += [] if is_provider else then
-    seed = f", seed={draft.line(producer.arguments['seed'])}" if "seed" in producer.arguments else ""
+    seed = f", seed={integer(job, producer.arguments['seed'])}" if "seed" in producer.arguments else ""
     mixing = [f"shuffle({source.size}{seed})"] if shuffle and source.size else []
     if mixing:
         draft.note(ORDER_NOTE)
@@ -95,13 +98,20 @@ def integer(job: Job, node: ast.expr) -> str:
 
 def _may_be_float(node: ast.AST, depth: int = 0) -> bool:
     for origin in origins(node) if depth < 6 else ():
-        if isinstance(getattr(origin, "value", None), float) or called(origin) in ("numpy.ceil", "numpy.floor"):
+        if isinstance(getattr(origin, "value", None), float) or called(origin) in _FLOAT_MAKERS:
+            return True
+        if isinstance(origin, ast.Attribute) and _is_float_flag(origin):
             return True
         if isinstance(origin, ast.BinOp) and (
             isinstance(origin.op, ast.Div) or any(_may_be_float(side, depth + 1) for side in children(origin))
         ):
             return True
     return False
+
+
+def _is_float_flag(flag: ast.Attribute) -> bool:
+    declared = re.compile(rf"""DEFINE_float\(\s*['"]{flag.attr}['"]|['"]--{flag.attr}['"].*type=float""")
+    return any(declared.search(module.text) for module in related_modules(module_of(flag)))
 
 
 def _source(job: Job, producer: QueueCall, sized: bool, bare: bool) -> _Source:

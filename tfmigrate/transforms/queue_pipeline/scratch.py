@@ -66,6 +66,9 @@ def _without_detours(lines: str) -> str:
     lines = re.sub(
         r"(?m)^([ \t]*)(\w*dataset) = (self\.\w+)\n\1\2 = \2\.(?!.*\b\2\b)(?=.{,60}\)$)", r"\1\2 = \3.", lines
     )
+    lines = re.sub(
+        r"(?m)^([ \t]*)(branch\w*) = (\w*dataset\w*)\n\1(branches\w*)\.append\(\2\)$", r"\1\4.append(\3)", lines
+    )
     return re.sub(r"(?m)^([ \t]+)(\w*dataset) = (.+)\n\1return \2$", r"\1return \3", lines)
 
 

@@ -28,10 +28,16 @@ class Place:
 
     def write(self, job: Job, lines: list[str]) -> None:
         if self.in_else and lines:
-            lines = ["else:", *(indent_unit(self.statement) + line for line in lines)]
+            opening = ["else:"] * (self.statement not in job.given_an_else)
+            job.given_an_else.add(self.statement)
+            text = formatted(lines, self.statement, indent_of(self.statement) + indent_unit(self.statement))
+            job.draft.insert(
+                self.statement, "".join(f"{indent_of(self.statement)}{line}\n" for line in opening) + text, after=True
+            )
+            return
         if lines:
             text = formatted(lines, self.statement, indent_of(self.statement))
-            job.draft.insert(self.statement, text, after=self.after or self.in_else, above_comments=True)
+            job.draft.insert(self.statement, text, after=self.after, above_comments=True)
 
 
 @dataclass

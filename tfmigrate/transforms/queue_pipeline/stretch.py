@@ -21,6 +21,7 @@ from tfmigrate.transforms.queue_pipeline.captures import (
     conduct_of,
     leaked_stores,
     outside_reads,
+    outside_sizes,
     trait_of,
     traits,
     unknown_sources,
@@ -60,7 +61,8 @@ class Stretch:
         self.home = scope_around(limit.statement)
         self._absorb_bystanders()
         self.place = self._choose_place(limit)
-        while self._pull_in_definition():
+        sizes = outside_sizes(conduct_of([*self.statements, *results]), job.trace.nodes)
+        while self._pull_in_definition(sizes):
             pass
         self.statements.sort(key=position)
         self.inside = self._inside(self.statements)
@@ -142,16 +144,16 @@ class Stretch:
             if binding.node not in inside and not any(above in inside for above in ancestors(binding.node))
         ]
 
-    def _pull_in_definition(self) -> bool:
-        """Move in a statement from above that makes a random tensor, or starts a variable that changes inside."""
+    def _pull_in_definition(self, sizes: list[ast.Call]) -> bool:
+        """Move in a statement from above that makes a random tensor, a size, or a variable that changes inside."""
         inside = self._inside(self.statements)
         rebound = {name for statement in self.statements for name in changed_by(statement)}
         for read, source in self._outer_reads(inside):
             if isinstance(source, ast.arg | ast.alias) or scope_around(source) is not self.home:
                 continue
             statement = statement_of(source)
-            is_drawn = isinstance(statement, ast.Assign) and bool(
-                {Trait.RANDOM, Trait.PYTHON} & set(traits(statement.value))
+            is_drawn = isinstance(statement, ast.Assign) and (
+                statement.value in sizes or bool({Trait.RANDOM, Trait.PYTHON} & set(traits(statement.value)))
             )
             if not (is_drawn or (read.id in rebound and self._is_plain(statement))) or hasattr(statement, "body"):
                 continue
@@ -235,6 +237,9 @@ class Stretch:
             draft.note(
                 f"`{code(call.func)}` is called from per-example code, where it no longer writes a summary.", safe=False
             )
+        for size in outside_sizes(conduct, self.job.trace.nodes):
+            note = f"`{draft.line(size)}` is made outside the map, so the shapes that it sets are no longer static."
+            draft.note(note, safe=False)
         for call in conduct.opaque:
             name = draft.line(call.func)
             draft.note(

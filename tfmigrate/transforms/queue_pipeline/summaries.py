@@ -4,44 +4,57 @@ from __future__ import annotations
 
 import ast
 
+from tfmigrate.analysis.arguments import argument
 from tfmigrate.analysis.flow import reads_of
 from tfmigrate.analysis.imports import related_modules
-from tfmigrate.analysis.names import called, calls_to
+from tfmigrate.analysis.names import called, calls_to, qualified
+from tfmigrate.analysis.paths import always_precedes, branches_around
 from tfmigrate.analysis.project import code, module_of
-from tfmigrate.analysis.tree import Function, ancestors, dotted, function_of, parent, position, statement_of
+from tfmigrate.analysis.tree import dotted, find, function_of, parent, statement_of
 from tfmigrate.editing.statements import formatted
 from tfmigrate.editing.style import indent_unit, quoted
 from tfmigrate.tfapi.effects import Effect, function_effects
 from tfmigrate.transforms.queue_pipeline.captures import conduct_of
 from tfmigrate.transforms.queue_pipeline.job import Job
 
-_WHY = "# The input queues used to add the only summaries."
+_WHY = "# Without the input queues, there may be no summaries."
 
 
 def guard_merged_summaries(job: Job) -> None:
     homes = dict.fromkeys(module_of(producer) for producer in job.trace.producers)
     for module in dict.fromkeys(related for home in homes for related in related_modules(home)):
-        for merge in calls_to(module, "tf.summary.merge_all", "tf.merge_all_summaries"):
-            if not merge.args and not merge.keywords and _WHY not in module.text and not _has_other_summaries(merge):
+        merges = calls_to(module, "tf.summary.merge_all", "tf.merge_all_summaries")
+        merges = [merge for merge in merges if not merge.args and not merge.keywords]
+        merges += [merge for merge in calls_to(module, "tf.summary.merge") if _merges_the_collection(merge)]
+        for merge in merges:
+            if _WHY not in module.text and not _has_other_summaries(job, merge):
                 _guard(job, merge)
 
 
-def _has_other_summaries(merge: ast.Call) -> bool:
-    module, function = module_of(merge), function_of(merge)
-    for call in module.nodes(ast.Call):
-        is_earlier = function_of(call) is not function or position(call) < position(merge)
-        if is_earlier and function_effects(called(call) or "") & Effect.SUMMARIZES:
-            return True
-    home = next(above for above in ancestors(merge) if isinstance(above, Function | ast.Module))
-    earlier = [statement for statement in getattr(home, "body", ()) if position(statement) < position(merge)]
-    return bool(conduct_of(earlier).with_effect(Effect.SUMMARIZES))
+def _merges_the_collection(merge: ast.Call) -> bool:
+    given = merge.args[0] if merge.args else merge
+    return isinstance(given, ast.Call) and [*map(qualified, given.args)] == ["tf.GraphKeys.SUMMARIES"]
+
+
+def _has_other_summaries(job: Job, merge: ast.Call) -> bool:
+    home = function_of(merge) or module_of(merge).tree
+    earlier = conduct_of(s for s in find(home, ast.stmt, False) if s is not home and always_precedes(s, merge))
+    summaries = earlier.with_effect(Effect.SUMMARIZES)
+    if not any(producer in earlier.calls for producer in job.trace.producers):
+        # The graph is built elsewhere, so any summary of this file may be in it.
+        calls = (call for call in module_of(merge).nodes(ast.Call) if function_of(call) is not function_of(merge))
+        summaries += [call for call in calls if function_effects(called(call) or "") & Effect.SUMMARIZES]
+    return any(
+        not argument(call, None, "collections") and set(branches_around(call)) <= set(branches_around(merge))
+        for call in summaries
+    )
 
 
 def _guard(job: Job, merge: ast.Call) -> None:
     statement, tf = statement_of(merge), job.draft.tf(merge)
     empty = f"{tf.common('constant')}({quoted('', merge)})"
     target = statement.targets[0] if isinstance(statement, ast.Assign) and parent(merge) is statement else None
-    if target and dotted(target):
+    if target and dotted(target) and not merge.args:
         reads = reads_of(target)
         if isinstance(target, ast.Name) and (not reads or any(isinstance(parent(read), ast.Compare) for read in reads)):
             return

@@ -38,6 +38,7 @@ from tfmigrate.analysis.values import (
 from tfmigrate.tfapi.effects import Effect, function_effects
 from tfmigrate.tfapi.queues import BATCHERS, EXAMPLE_PARAMETERS, TENSOR_PRODUCERS
 from tfmigrate.tfapi.spellings import canonical
+from tfmigrate.transforms.queue_pipeline.companions import companions_of
 
 _MUTATORS = ("append", "extend", "insert", "update", "add", "setdefault")
 _REMOVERS = ("pop", "popitem", "remove", "clear", "reverse", "sort")
@@ -183,7 +184,8 @@ def _statement_step(statement: ast.stmt, part: ast.AST) -> Step:
     if isinstance(part, ast.withitem):
         return _stored(statement, [part.optional_vars] if part.optional_vars else [])
     target = getattr(statement, "target", None)
-    return _stored(statement, [target] if target else getattr(statement, "targets", []))
+    targets = [leaf for whole in ([target] if target else getattr(statement, "targets", [])) for leaf in leaves(whole)]
+    return _stored(statement, [leaf for leaf in targets if leaf not in companions_of(part)])
 
 
 def leaves(target: ast.expr) -> list[ast.expr]:

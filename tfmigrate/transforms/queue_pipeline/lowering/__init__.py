@@ -7,6 +7,7 @@ from tfmigrate.transforms.queue_pipeline.lowering.arrays import gather_after_bat
 from tfmigrate.transforms.queue_pipeline.lowering.attributes import load_attributes, localise_attributes, unpack_records
 from tfmigrate.transforms.queue_pipeline.lowering.expressions import (
     batch_dict_whole,
+    index_read_results,
     inline_example_list,
     move_closure_down,
     name_nested_entries,
@@ -17,12 +18,15 @@ from tfmigrate.transforms.queue_pipeline.lowering.hand_built import replace_hand
 from tfmigrate.transforms.queue_pipeline.lowering.joins import collapse_join
 from tfmigrate.transforms.queue_pipeline.lowering.providers import decode_provider_records
 from tfmigrate.transforms.queue_pipeline.lowering.record_queues import replace_record_queue
+from tfmigrate.transforms.queue_pipeline.lowering.switches import simplify_switch
 from tfmigrate.transforms.queue_pipeline.trace import Trace
 
 _LOWERINGS = (
     replace_prefilled_queue,
     replace_record_queue,
     decode_provider_records,
+    index_read_results,
+    simplify_switch,
     spell_out_choice,
     collapse_join,
     replace_hand_built_queue,

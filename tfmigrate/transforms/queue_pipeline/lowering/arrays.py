@@ -9,14 +9,14 @@ from tfmigrate.analysis.flow import assigned_value, reaching
 from tfmigrate.analysis.mutation import is_changed_here
 from tfmigrate.analysis.names import called
 from tfmigrate.analysis.paths import end_of
-from tfmigrate.analysis.project import code, module_of
+from tfmigrate.analysis.project import module_of
 from tfmigrate.analysis.scopes import all_bindings, scope_around
 from tfmigrate.analysis.structure import literal_items, structure
 from tfmigrate.analysis.tree import dotted, function_of, parent, position, statement_of, walk
 from tfmigrate.editing.draft import Draft
 from tfmigrate.editing.style import is_hidden
 from tfmigrate.tfapi.queues import SLICE_PRODUCER
-from tfmigrate.transforms.queue_pipeline.calls import UNBATCHED, QueueCall, queue_call
+from tfmigrate.transforms.queue_pipeline.calls import AS_DATASET, UNBATCHED, QueueCall, queue_call
 from tfmigrate.transforms.queue_pipeline.captures import Trait, traits
 from tfmigrate.transforms.queue_pipeline.entries import plain_target
 from tfmigrate.transforms.queue_pipeline.producers import may_be_large
@@ -111,7 +111,8 @@ def _gather_batches(producer: QueueCall, columns: list[ast.expr], target: ast.ex
         ):
             return False
         batcher = queue_call(call)
-        if {"enqueue_many", "shapes", "dynamic_pad", "name"} & set(batcher.arguments) or UNBATCHED in code(call):
+        is_unbatched = dotted(batcher.required("batch_size")) in (UNBATCHED, AS_DATASET)
+        if {"enqueue_many", "shapes", "dynamic_pad", "name"} & set(batcher.arguments) or is_unbatched:
             return False
         is_whole = isinstance(batcher.first, ast.Name) and [b.node for b in reaching(batcher.first)] == [target]
         found = (

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from itertools import pairwise
 
+from tfmigrate.analysis.destinations import final_mentions
 from tfmigrate.analysis.flow import assigned_value, reaching, reads_of
 from tfmigrate.analysis.names import called
 from tfmigrate.analysis.paths import always_runs_before, end_of, is_evaluated_once
@@ -32,6 +33,15 @@ def name_nested_entries(trace: Trace, draft: Draft) -> bool:
             _name(node, node in trace.taps and is_read(node), draft)
             return True
     return False
+
+
+def index_read_results(trace: Trace, draft: Draft) -> bool:
+    """A dataset yields a plain pair, so a read's `.key` and `.value` become `[0]` and `[1]`."""
+    mentions = [mention for tap in trace.taps if is_read(tap) for mention in final_mentions(tap)]
+    uses = [use for use in map(parent, mentions) if isinstance(use, ast.Attribute) and use.attr in ("key", "value")]
+    for use in uses:
+        draft.substitute(use, f"{draft.line(use.value)}[{int(use.attr == 'value')}]")
+    return bool(uses)
 
 
 def spell_out_choice(trace: Trace, draft: Draft) -> bool:

@@ -6,13 +6,16 @@ import ast
 from dataclasses import dataclass, field
 
 from tfmigrate.analysis.arguments import argument
-from tfmigrate.analysis.flow import reads_of, sole_value
+from tfmigrate.analysis.flow import assigned_value, reaching, reads_of, sole_value
 from tfmigrate.analysis.names import called, qualified
 from tfmigrate.analysis.paths import always_precedes, repeats_without
 from tfmigrate.analysis.structure import literal_items, structure
 from tfmigrate.analysis.tree import block_of, call_of, find, function_of, is_within, last_name, parent, statement_of
 from tfmigrate.analysis.values import origins
 from tfmigrate.editing.draft import Draft
+from tfmigrate.editing.layout import reindent
+from tfmigrate.editing.statements import lines_of
+from tfmigrate.editing.style import indent_of
 from tfmigrate.tfapi.queues import QUEUES
 from tfmigrate.transforms.queue_pipeline.calls import UNBATCHED, queue_call
 from tfmigrate.transforms.queue_pipeline.captures import builds_tensors
@@ -54,7 +57,27 @@ def replace_hand_built_queue(trace: Trace, draft: Draft) -> bool:
             queue = sole_value(item.call.func.value)
             if isinstance(queue, ast.Call) and called(queue) in QUEUES and write_as_batcher(queue, draft):
                 return True
+            if isinstance(queue, ast.Name) and _sink_into_branches(queue, draft):
+                return True
     return False
+
+
+def _sink_into_branches(queue: ast.Name, draft: Draft) -> bool:
+    """Where an `if` chooses the queue, each branch gets a copy of the statements that fill and read it."""
+    holders = [binding.node for binding in reaching(queue)]
+    choice = parent(statement_of(holders[0])) if len(holders) == 2 else None
+    if not isinstance(choice, ast.If) or not all(called(assigned_value(h) or h) in QUEUES for h in holders):
+        return False
+    block, users = block_of(choice), [statement_of(read) for read in reads_of(holders[0])]
+    if statement_of(holders[1]) not in choice.orelse or not all(user in block for user in users):
+        return False
+    tail = block[block.index(choice) + 1 : block.index(users[-1]) + 1]
+    if any(hasattr(statement, "body") for statement in tail):
+        return False
+    texts = [(draft.cut(statement, lines_of(statement, comments=True)), statement) for statement in tail]
+    for last in (choice.body[-1], choice.orelse[-1]):
+        draft.insert(last, "".join(reindent(text, indent_of(s), indent_of(last)) for text, s in texts), after=True)
+    return True
 
 
 def replace_prefilled_queue(trace: Trace, draft: Draft) -> bool:
@@ -168,13 +191,16 @@ def _as_enqueued(items: list[ast.expr], dtypes: ast.expr, draft: Draft) -> list[
 
 def _plumbing(put: ast.Call, runner: ast.Call) -> list[ast.stmt]:
     """The statements that make the enqueue op and register its runner, if they do nothing else."""
-    ops = argument(runner, 1, "enqueue_ops")
+    given = argument(runner, 1, "enqueue_ops")
+    ops = sole_value(given) if given else None
+    if ops is None or (ops is not given and reads_of(plain_target(ops) or ops) != [given]):
+        return []
     listed = ops.left if isinstance(ops, ast.BinOp) and isinstance(ops.op, ast.Mult) else ops
     if not isinstance(listed, ast.List) or {sole_value(item) for item in listed.elts} != {put}:
         return []
-    if not is_within(put, runner) and not all(is_within(read, runner) for read in reads_of(plain_target(put) or put)):
+    if not is_within(put, ops) and not all(is_within(read, ops) for read in reads_of(plain_target(put) or put)):
         return []
-    return [statement_of(put), *registered] if (registered := registrations(runner)) else []
+    return [statement_of(put), statement_of(ops), *registered] if (registered := registrations(runner)) else []
 
 
 def registrations(runner: ast.Call) -> list[ast.stmt]:
@@ -193,6 +219,6 @@ def _registers(call: ast.AST | None) -> bool:
 
 
 def _thread_count(runner: ast.Call, take: ast.Call) -> ast.expr | None:
-    ops = argument(runner, 1, "enqueue_ops")
+    ops = sole_value(argument(runner, 1, "enqueue_ops") or runner)
     count = ops.right if isinstance(ops, ast.BinOp) else None
     return count if count and (is_valid_at(count, take) or not find(count, ast.Name)) else None

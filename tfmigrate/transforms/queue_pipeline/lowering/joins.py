@@ -29,6 +29,7 @@ from tfmigrate.editing.statements import Blocked, formatted, lines_of
 from tfmigrate.editing.style import indent_of
 from tfmigrate.transforms.queue_pipeline.calls import INTERLEAVE, QueueCall, constant_values, queue_call, with_keywords
 from tfmigrate.transforms.queue_pipeline.captures import conduct_of
+from tfmigrate.transforms.queue_pipeline.lowering.mixes import mix_separate_sources
 from tfmigrate.transforms.queue_pipeline.readers import is_read, is_valid_at
 from tfmigrate.transforms.queue_pipeline.trace import Trace, Use
 
@@ -50,6 +51,8 @@ def collapse_join(trace: Trace, draft: Draft) -> bool:
         if isinstance(branches, ast.Name) and sole_value(queue_call(call).first) is sole_value(branches)
     ]
     value, count = sole_value(branches), None
+    if mix_separate_sources(trace, draft, sharing or [first.node]):
+        return True
     if isinstance(branches, ast.List | ast.Tuple) and len(items := literal_items(branches) or []) == 1:
         tensors = draft.line(items[0])
     elif isinstance(value, ast.ListComp) and len(value.generators) == 1 and not value.generators[0].ifs:
