@@ -39,6 +39,11 @@ def test_mended_maps_pass_their_data_on(tensorflow):
 
 
 LEFT = {
+    "an attribute that is packed in place": program(
+        "lambda x: x",
+        "class C:\n    def __init__(self):\n        self.x = [1]\n        self.x = tf.constant(self.x)",
+        "C().x",
+    ),
     "fits": program("lambda x, y: (x, y)"),
     "star": program("lambda *parts: parts"),
     "default": program("lambda x, y, z=1: (x, y)"),

@@ -195,11 +195,14 @@ def _structure(node: ast.expr, leaf: Callable[[ast.AST], Value], depth: int = 0)
     return functools.reduce(either, map(of_origin, origins(node) or [node]))
 
 
-def _slice_of(whole: ast.AST) -> Value:
+def _slice_of(whole: ast.AST, depth: int = 0) -> Value:
     if is_list_of_strings(whole):
         return Tensor((), "string")
     if isinstance(whole, ast.Call) and called(whole) in _PACKERS and whole.args:
-        return as_tensor(_structure(whole.args[0], _slice_of, 5)) if len(whole.args) == 1 else Tensor()
+        # `self.x = tf.constant(self.x)` leads back to itself.
+        if len(whole.args) > 1 or depth > 3:
+            return Tensor()
+        return as_tensor(_structure(whole.args[0], functools.partial(_slice_of, depth=depth + 1), 5))
     if isinstance(whole, ast.List) and whole.elts:
         tensor = as_tensor(value_of(whole))
         return Tensor(tensor.shape[1:] if tensor.shape else None, tensor.dtype)

@@ -54,11 +54,14 @@ class ImportGraph:
         """The paths, in groups that no chain of imports connects, in either direction."""
         groups: list[list[str]] = []
         group_of: dict[str, list[str]] = {}
+        links = {path: list(self._imports_of(path)) for path in self._paths}
+        for path in self._paths:
+            for imported in self._imports_of(path):
+                links[imported].append(path)
         for path in paths:
             if path not in group_of:
                 groups.append([])
-                linked = _closure([path], lambda near: (*self._imports_of(near), *self.importers_of(near)))
-                group_of.update(dict.fromkeys(linked, groups[-1]))
+                group_of.update(dict.fromkeys(_closure([path], links.__getitem__), groups[-1]))
             group_of[path].append(path)
         return groups
 
@@ -125,11 +128,10 @@ class ImportGraph:
         if level:
             stem = posixpath.normpath(posixpath.join(folder, *[".."] * (level - 1), tail))
             return [path for path in _spellings(stem) if path in self._paths][:1]
-        for _ in range(importer.count("/") + 4):
-            for path in _spellings(posixpath.join(folder, tail)):
+        for start in _starts_of_search(folder, importer.count("/") + 4):
+            for path in (f"{start}{tail}/__init__.py", f"{start}{tail}.py"):
                 if path != importer and path in self._paths:
                     return [path]
-            folder = posixpath.normpath(posixpath.join(folder, ".."))
         top = tail.partition("/")[0]
         if top in sys.stdlib_module_names or top in COMPANION_LIBRARIES:
             return []
@@ -145,6 +147,13 @@ class ImportGraph:
         named = [path for path in candidates if os.fsencode(path.split("/")[nearest]) in self._text_of(importer)]
         has_own = any(top in self._branches.get(above, ()) for above in _folders_of(importer))
         return named or (candidates if len(candidates) == 1 and not has_own else [])
+
+
+@functools.lru_cache(maxsize=1000)
+def _starts_of_search(folder: str, count: int) -> list[str]:
+    """The folder and those above it, each as the start of a path."""
+    folders = (posixpath.normpath(posixpath.join(folder, *[".."] * level)) for level in range(count))
+    return ["" if above == "." else f"{above.rstrip('/')}/" for above in folders]
 
 
 def _spellings(stem: str) -> list[str]:

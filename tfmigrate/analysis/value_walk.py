@@ -85,7 +85,9 @@ class ValueWalk(ABC):
 
     def add(self, nodes: Iterable[ast.AST | None], path: Path = (), frames: Frames | None = None) -> None:
         outer = (self.frames if frames is None else frames)[-_MAX_FRAMES:]
-        for node in filter(None, nodes):
+        for node in nodes:
+            if node is None or type(node) is ast.Constant:
+                continue
             inside = outer
             while inside and not is_within(node, inside[-1][1]):
                 inside = inside[:-1]
@@ -96,7 +98,7 @@ class ValueWalk(ABC):
             self._parameter(node, path)
         elif isinstance(getattr(node, "ctx", None), ast.Store):
             self._stored(node, path)
-        elif isinstance(node, ast.Name | ast.Attribute):
+        elif isinstance(node, (ast.Name, ast.Attribute)):
             self._read(node, path)
         elif isinstance(node, ast.Call):
             self.call(node, path)

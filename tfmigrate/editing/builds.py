@@ -73,10 +73,10 @@ def _builders(target: ast.AST) -> list[ast.stmt]:
     if not is_naming(statement):
         return []
     assert isinstance(statement, ast.Assign)
-    loops = [loop for change in changes(target) for loop in loops_around(change.at) if loop in block_of(statement)]
-    fillers = [loop for loop in loops if isinstance(loop, ast.For) and is_plain(loop, block_of(loop))]
-    if isinstance(statement.value, ast.List) and fillers:
-        return [statement, *dict.fromkeys(fillers)]
+    if isinstance(statement.value, ast.List):
+        loops = [loop for change in changes(target) for loop in loops_around(change.at) if loop in block_of(statement)]
+        if fillers := [loop for loop in loops if isinstance(loop, ast.For) and is_plain(loop, block_of(loop))]:
+            return [statement, *dict.fromkeys(fillers)]
     return [statement] if has_nodes(statement.value) or is_tensor(statement.value) else []
 
 

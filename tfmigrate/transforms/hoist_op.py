@@ -77,8 +77,10 @@ def check(module: Module) -> Iterator[Diagnostic]:
         root = root.value if isinstance(root, ast.Attribute) and root.attr == "op" else root
         loops = loops_around(root)
         function = function_of(root)
+        if not (loops or (function and calling_loops(function))):
+            continue
         first = next((part for part in gather(root, loops[-1] if loops else function).parts if _builds(part)), None)
-        if first is None or first in reported or not (loops or (function and calling_loops(function))):
+        if first is None or first in reported:
             continue
         outcome = _in_loops(root, loops) if loops else _in_function(root)
         if outcome:
