@@ -107,3 +107,10 @@ def test_projects_side_by_side_stay_apart():
     graph = Project(files).imports
     assert graph.loaded_by(["a/main.py"]) == {"a/main.py"}
     assert "project12/utils.py" in graph.loaded_by(["b/main.py"])
+
+
+def test_a_folder_that_cannot_be_imported_is_not_a_package(repo, monkeypatch):
+    os.rmdir(".git")
+    touch(repo, "clones/my-net/__init__.py", "clones/my-net/train.py", "clones/other/train.py")
+    monkeypatch.chdir("clones/my-net")
+    assert list(discover(["train.py"]).files) == ["__init__.py", "train.py"]

@@ -76,3 +76,55 @@ def test_a_channel_to_python_code_is_left_alone():
     assert_silent(
         feeding(take="x, y = queue.dequeue()").replace("print(x.shape, y.shape, x.dtype, y.dtype)", ""), *RULES[:1]
     )
+
+
+RUNNER = """
+import threading
+import numpy as np
+import tensorflow.compat.v1 as tf
+tf.disable_v2_behavior()
+
+class Runner(object):
+    def __init__(self):
+        self.rows = tf.placeholder(tf.float32, [None, 1])
+        self.queue = tf.FIFOQueue(20, [tf.float32], [[1]])
+        self.put = self.queue.enqueue_many([self.rows])
+
+    def inputs(self):
+        return self.queue.dequeue_many(3)
+
+    def feed(self, sess):
+        for start in range(0, 12, 4):
+            sess.run(self.put, {self.rows: np.arange(start, start + 4).reshape(4, 1)})
+
+    def start(self, sess, count=1):
+        threads = []
+        for _ in range(count):
+            thread = threading.Thread(target=self.feed, args=(sess,))
+            thread.start()
+            threads.append(thread)
+        return threads
+
+runner = Runner()
+rows = runner.inputs()
+sess = tf.Session()
+runner.start(sess)
+print(rows.shape, [sess.run(rows).tolist() for _ in range(4)])
+"""
+
+
+def test_a_class_that_feeds_its_own_queue(tensorflow):
+    result = migrated(RUNNER, *RULES, unsafe=True)
+    assert "from_generator(self.feed" in result.code
+    assert tensorflow.output(result.files) == tensorflow.output(result.before)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("runner.start(sess)", "runner.start(sess, 4)", "feeder-thread"),
+        ("rows = runner.inputs()", "rows, more = runner.inputs(), runner.inputs()", "shared-input"),
+    ],
+)
+def test_a_class_with_several_threads_or_readers_stays(old, new, cause):
+    assert_refused(RUNNER.replace(old, new), "queue-pipeline", cause)

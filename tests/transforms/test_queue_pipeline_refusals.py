@@ -229,6 +229,14 @@ def test_a_helper_stays_when_its_module_is_passed_around(call):
     assert_refused(files, "queue-pipeline", "unknown-callers")
 
 
+def test_no_batcher_is_left_on_a_helper_that_is_only_called_through_its_module():
+    files = {
+        "data.py": HEAD + "def example():\n    " + SLICE + "    return x\n",
+        "main.py": HEAD + "import data\nx = {'a': data}[name].example()\n" + BATCH_X,
+    }
+    assert_refused(files, "queue-pipeline", "unknown-callers")
+
+
 def test_an_iterator_is_initialised_in_a_session_that_its_batch_is_passed_to():
     def session(name):
         return f"    sess = tf.Session()\n    tf.train.start_queue_runners(sess)\n    sess.run({name})\n"

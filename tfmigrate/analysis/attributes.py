@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from tfmigrate.analysis.flow import assigned_value, reads_of, sole_value
 from tfmigrate.analysis.names import qualified
 from tfmigrate.analysis.paths import always_runs_before
 from tfmigrate.analysis.project import module_of, remembered
@@ -66,3 +67,30 @@ def reads_in_other_files(target: ast.Name) -> list[ast.expr]:
             reads = [*(name for name in other.nodes(ast.Name) if name.id in names), *other.attributes_named(target.id)]
             found += [read for read in reads if target in stores(read)]
     return found
+
+
+def holder_of(value: ast.AST) -> ast.Name | ast.Attribute | None:
+    """The one variable or attribute that an expression is directly assigned to."""
+    above = parent(value)
+    target = above.targets[0] if isinstance(above, ast.Assign) and len(above.targets) == 1 else None
+    return target if isinstance(target, ast.Name | ast.Attribute) else None
+
+
+def possible_reads(holder: ast.Name | ast.Attribute) -> list[ast.expr]:
+    """Every read, in any file, that may get what is stored there."""
+    if isinstance(holder, ast.Name):
+        return [*reads_of(holder), *reads_in_other_files(holder)]
+    return [*attribute_reads(holder), *doubtful_reads(holder)]
+
+
+def mentions_of(value: ast.expr) -> list[ast.expr]:
+    """The reads of its holder, or else the expression itself."""
+    return possible_reads(holder) if (holder := holder_of(value)) else [value]
+
+
+def held_value(node: ast.expr) -> ast.expr:
+    """Like `sole_value`, also through an attribute that is stored once."""
+    value = sole_value(node)
+    sources = stores(value) if isinstance(value, ast.Attribute) else []
+    stored = assigned_value(sources[0]) if len(sources) == 1 else None
+    return sole_value(stored) if stored else value

@@ -196,7 +196,7 @@ def project_root(folder: str, here: str) -> str:
             return outer
         if outer == here or any(os.path.exists(os.path.join(outer, mark)) for mark in _PROJECT_MARKS):
             candidates.append(outer)
-        if os.path.exists(os.path.join(outer, "__init__.py")):
+        if os.path.exists(os.path.join(outer, "__init__.py")) and os.path.basename(outer).isidentifier():
             candidates.append(os.path.dirname(outer))
     return min(candidates, key=len)
 

@@ -8,8 +8,10 @@ import sys
 from collections.abc import Iterator
 
 from tfmigrate.analysis.arguments import argument
-from tfmigrate.analysis.attributes import attribute_reads, doubtful_reads, reads_in_other_files
-from tfmigrate.analysis.flow import reads_of
+from tfmigrate.analysis.attributes import (
+    holder_of,
+    possible_reads,
+)
 from tfmigrate.analysis.imports import imported_files, related_modules
 from tfmigrate.analysis.names import called, calls_to, qualified
 from tfmigrate.analysis.programs import loaded_modules, main_guard
@@ -125,12 +127,12 @@ def _is_graph_in_sight(start: ast.Call) -> bool:
 
 def _remove(start: ast.Call, draft: Draft) -> bool:
     statement = statement_of(start)
-    threads = _target(start)
+    threads = holder_of(start)
     if parent(start) is not statement or not (isinstance(statement, ast.Expr) or threads):
         return False
     if not all(called(call) in _MAKE_NOTHING_LASTING for call in find(start, ast.Call)):
         return False
-    thread_uses = _reads(threads) if threads else []
+    thread_uses = possible_reads(threads) if threads else []
     uses = [
         parent(use) if isinstance(use := parent(read), ast.keyword) else use
         for read in thread_uses
@@ -158,18 +160,6 @@ def _is_coordinator_join(call: ast.Call) -> bool:
     return bool(made) and all(called(origin) == "tf.train.Coordinator" for origin in made)
 
 
-def _target(value: ast.AST) -> ast.Name | ast.Attribute | None:
-    above = parent(value)
-    target = above.targets[0] if isinstance(above, ast.Assign) and len(above.targets) == 1 else None
-    return target if isinstance(target, ast.Name | ast.Attribute) else None
-
-
-def _reads(target: ast.Name | ast.Attribute) -> list[ast.expr]:
-    if isinstance(target, ast.Name):
-        return [*reads_of(target), *reads_in_other_files(target)]
-    return [*attribute_reads(target), *doubtful_reads(target)]
-
-
 def _method_statement(call: ast.AST | None, method: str) -> ast.stmt | None:
     is_method = isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr == method
     above = parent(call) if call and is_method else None
@@ -189,10 +179,10 @@ class _Coordinator:
         if (
             isinstance(made, ast.Assign)
             and called(made.value) == "tf.train.Coordinator"
-            and (target := _target(made.value))
+            and (target := holder_of(made.value))
         ):
             self.statements.append(made)
-            for read in _reads(target):
+            for read in possible_reads(target):
                 if read is not given:
                     self._classify(read, joins)
         self.is_needed |= any(join not in self.statements for join in joins)

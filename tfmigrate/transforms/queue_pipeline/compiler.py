@@ -6,19 +6,25 @@ import ast
 from collections import defaultdict
 
 from tfmigrate.analysis.attributes import doubtful_reads
+from tfmigrate.analysis.dynamic import dynamic_references
 from tfmigrate.analysis.names import calls_to
 from tfmigrate.analysis.paths import is_evaluated_once, runs_after
 from tfmigrate.analysis.project import code, module_of
 from tfmigrate.analysis.scopes import ScopeNode
-from tfmigrate.analysis.tree import dotted, function_of, parent, position, statement_of
-from tfmigrate.analysis.values import stores
+from tfmigrate.analysis.tree import call_of, dotted, function_of, parent, position, statement_of
+from tfmigrate.analysis.values import callers, stores
 from tfmigrate.editing.draft import Draft, Reserved
 from tfmigrate.editing.statements import Blocked
 from tfmigrate.tfapi.queues import BATCHERS
 from tfmigrate.transforms.queue_pipeline.captures import traits
 from tfmigrate.transforms.queue_pipeline.entries import NESTED, fetch_in_place, plain_target
 from tfmigrate.transforms.queue_pipeline.grouping import fed_calls
-from tfmigrate.transforms.queue_pipeline.handles import check_handles, remove_idle_closes, rename_holders
+from tfmigrate.transforms.queue_pipeline.handles import (
+    check_handles,
+    remove_idle_closes,
+    rename_holders,
+    require_known_callers,
+)
 from tfmigrate.transforms.queue_pipeline.interfaces import Interfaces, stored_attributes
 from tfmigrate.transforms.queue_pipeline.job import Job, Lessons, Retry
 from tfmigrate.transforms.queue_pipeline.options import settle_dropped_options
@@ -69,7 +75,12 @@ def _write(job: Job) -> None:
 
 
 def _require_no_unseen_batcher(trace: Trace) -> None:
-    """Examples on an object of unknown class may be batched where the trace does not reach."""
+    """Examples from an uncertain call, or on an object of unknown class, may be batched out of the trace's sight."""
+    returning = {function_of(node) for node in trace.nodes if step(node).use is Use.RETURNS}
+    for function in sorted(filter(None, returning), key=position):
+        for call in filter(None, map(call_of, [*callers(function).doubts, *dynamic_references(function)])):
+            if trace.batchers_after([call]):
+                require_known_callers(function)
     stored = (target for node in trace.nodes for target in stored_attributes(step(node).statement))
     for target in dict.fromkeys(target for target in stored if not stores(target)):
         for node in reachable(doubtful_reads(target)):

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import cast
+from collections.abc import Iterable
 
-from tfmigrate.analysis.arguments import argument
+from tfmigrate.analysis.arguments import argument, is_method
+from tfmigrate.analysis.attributes import held_value, holder_of, mentions_of
 from tfmigrate.analysis.destinations import is_only_taken_apart
-from tfmigrate.analysis.flow import reaching, reads_of, sole_value
-from tfmigrate.analysis.names import called, calls_to
+from tfmigrate.analysis.flow import reads_of
+from tfmigrate.analysis.names import called
 from tfmigrate.analysis.paths import is_evaluated_once, repeats_without
 from tfmigrate.analysis.project import code, module_of, span
 from tfmigrate.analysis.purity import is_pure
-from tfmigrate.analysis.scopes import all_bindings, loads_of, parameters, scope_around
+from tfmigrate.analysis.scopes import loads_of, parameters, scope_around
 from tfmigrate.analysis.structure import literal_items
 from tfmigrate.analysis.tree import (
     call_of,
+    dotted,
     find,
     function_of,
     is_within,
@@ -36,10 +36,11 @@ from tfmigrate.editing.statements import Blocked, builtin, lines_of
 from tfmigrate.editing.stop_tests import is_removable_stop_test, remove_stop_test
 from tfmigrate.editing.style import indent_of
 from tfmigrate.transforms.queue_pipeline.calls import QueueCall, queue_call
-from tfmigrate.transforms.queue_pipeline.entries import plain_target
+from tfmigrate.transforms.queue_pipeline.feeder_threads import Feeder, feeders_beside, is_on_queue_owner
 from tfmigrate.transforms.queue_pipeline.job import MACHINERY, chained
 from tfmigrate.transforms.queue_pipeline.lowering.hand_built import uses_of
 from tfmigrate.transforms.queue_pipeline.readers import is_valid_at
+from tfmigrate.transforms.queue_pipeline.sharing import require_one_use_per_object
 from tfmigrate.transforms.queue_pipeline.stages import hand_on, is_batched_again
 
 _NOTE = (
@@ -48,39 +49,17 @@ _NOTE = (
 )
 
 
+_THREAD_PLUMBING = ("start", "join", "daemon", "setDaemon", "isDaemon", "append")
+
+
 def _unsupported(at: ast.AST, what: str) -> Blocked:
     return Blocked(
         "feeder-thread", at, f"{what} Yield the fed values from a generator, and use `Dataset.from_generator`."
     )
 
 
-@dataclass
-class _Feeder:
-    """A function that one thread runs."""
-
-    function: ast.FunctionDef
-    thread: ast.Call
-    given: dict[ast.arg, ast.expr]
-
-    def value(self, node: ast.expr) -> ast.expr:
-        """What an expression in the function stands for, through variables and the thread's arguments."""
-        value = sole_value(node)
-        sources = [binding.node for binding in reaching(value)] if isinstance(value, ast.Name) else []
-        is_given = len(sources) == 1 and isinstance(sources[0], ast.arg) and sources[0] in self.given
-        return sole_value(self.given[cast("ast.arg", sources[0])]) if is_given else value
-
-    def runs_of(self, op: ast.Call) -> list[ast.Call]:
-        """The statements `sess.run(op)` and `op.run()`."""
-        runs = (call for call in find(self.function, ast.Call) if last_name(call.func) == "run")
-        return [run for run in runs if isinstance(parent(run), ast.Expr) and op in map(self.value, _subjects(run))]
-
-
-def _subjects(run: ast.Call) -> list[ast.expr]:
-    return [*run.args[:1], getattr(run.func, "value", run.func)]
-
-
 def is_fed_by_one_thread(queue: ast.Call, put: ast.Call) -> bool:
-    return any(feeder.runs_of(put) for feeder in _feeders(queue))
+    return any(feeder.runs_of(put) for feeder in feeders_beside(queue))
 
 
 def replace_feeder(node: ast.Call, draft: Draft) -> None:
@@ -88,21 +67,21 @@ def replace_feeder(node: ast.Call, draft: Draft) -> None:
     puts, takes, closes = uses.named("enqueue"), uses.named("dequeue"), uses.named("close")
     counted = sum(map(len, uses.methods.values()))
     if uses.others or len(puts) != 1 or len(takes) != 1 or counted != 2 + len(closes) or "names" in queue.arguments:
-        raise _unsupported(node, "Only a local queue with one enqueue and one dequeue is translated.")
+        raise _unsupported(node, "Only a queue with one enqueue and one dequeue is translated.")
     put, take = puts[0], takes[0]
-    feeder = next((found for found in _feeders(node) if found.runs_of(put)), None)
+    feeder = next((found for found in feeders_beside(node) if found.runs_of(put)), None)
     if feeder is None:
         raise _unsupported(put, "No plain function that is the target of exactly one thread runs this op.")
-    placeholders = [sole_value(item) for item in literal_items(put.args[0]) or [put.args[0]]]
+    placeholders = [held_value(item) for item in literal_items(put.args[0]) or [put.args[0]]]
     gone: list[ast.AST] = [put, feeder.thread]
     for run in feeder.runs_of(put):
         values = _fed_values(feeder, run, placeholders)
         draft.substitute(run, f"yield {', '.join(map(draft.line, values))}")
         kept = {part for value in values for part in walk(value)}
-        gone += [part for part in find(run, ast.Name) if part not in kept]
+        gone += [part for part in walk(run) if dotted(part) and part not in kept]
     for call in filter(is_removable_stop_test, find(feeder.function, ast.Call)):
         remove_stop_test(call, draft)
-        gone += find(call, ast.Name)
+        gone.append(call)
     endings = [statement for close in closes for statement in _closings(feeder, close)]
     plumbing = {*map(statement_of, (node, put, *closes, *placeholders)), *endings, *_thread_statements(feeder)}
     plumbing -= {statement_of(run) for run in feeder.runs_of(put)}
@@ -115,89 +94,78 @@ def replace_feeder(node: ast.Call, draft: Draft) -> None:
     draft.note(_NOTE, safe=False)
 
 
-def _feeders(queue: ast.Call) -> Iterator[_Feeder]:
-    for thread in calls_to(module_of(queue), "threading.Thread"):
-        target, args = argument(thread, 1, "target"), argument(thread, 3, "args")
-        sources = [binding.node for binding in all_bindings(target.id, target)] if isinstance(target, ast.Name) else []
-        given = [] if args is None else literal_items(args)
-        function = sources[0] if len(sources) == 1 else None
-        if not isinstance(function, ast.FunctionDef) or given is None or len(given) != len(parameters(function)):
-            continue
-        is_once = len(reads_of(function)) == 1 and not repeats_without(thread, queue) and not function.decorator_list
-        if is_once and function_of(thread) is function_of(queue) and not function.args.defaults:
-            yield _Feeder(function, thread, dict(zip(parameters(function), given, strict=True)))
-
-
-def _fed_values(feeder: _Feeder, run: ast.Call, placeholders: list[ast.expr]) -> list[ast.expr]:
+def _fed_values(feeder: Feeder, run: ast.Call, placeholders: list[ast.expr]) -> list[ast.expr]:
     feed = next((given for given in (*run.args, argument(run, None, "feed_dict")) if isinstance(given, ast.Dict)), None)
     if feed is None:
         raise _unsupported(run, "The feed is not written out here.")
     values = {feeder.value(key): value for key, value in zip(feed.keys, feed.values, strict=True) if key}
     for placeholder in placeholders:
-        if called(placeholder) != "tf.placeholder" or placeholder not in values or not plain_target(placeholder):
+        if called(placeholder) != "tf.placeholder" or placeholder not in values or not holder_of(placeholder):
             raise _unsupported(placeholder, "Something other than a fed placeholder is enqueued.")
     return [values[placeholder] for placeholder in placeholders]
 
 
-def _closings(feeder: _Feeder, close: ast.Call) -> list[ast.stmt]:
+def _closings(feeder: Feeder, close: ast.Call) -> list[ast.stmt]:
     """The statements that close the queue when the feeding loop has ended, or when the program does."""
     runs = feeder.runs_of(close)
     if runs and all(is_within(run, feeder.function.body[-1]) and not loops_around(run) for run in runs):
         return [statement_of(run) for run in runs]
-    target = plain_target(close)
-    outside = [statement_of(mention) for mention in (reads_of(target) if target else [close])]
+    outside = [statement_of(mention) for mention in mentions_of(close)]
     is_shutdown = getattr(argument(close, 0, "cancel_pending_enqueues"), "value", None) is True
     if runs or not is_shutdown or not all(isinstance(s, ast.Expr) and not find(s, ast.List) for s in outside):
         raise _unsupported(close, "The queue is closed while the feeding loop may still run.")
     return outside
 
 
-def _thread_statements(feeder: _Feeder) -> list[ast.stmt]:
-    target = plain_target(feeder.thread)
+def _thread_statements(feeder: Feeder) -> list[ast.stmt]:
     statements = [statement_of(feeder.thread)]
-    for mention in reads_of(target) if target else [feeder.thread]:
+    for mention in mentions_of(feeder.thread):
         use = parent(mention) or mention
         if isinstance(use, ast.List) and len(use.elts) == 1 and isinstance(join := parent(use), ast.Call):
             use = join.func
-        is_plumbing = isinstance(use, ast.Attribute) and use.attr in ("start", "join", "daemon", "setDaemon")
+        elif isinstance(use, ast.Call) and last_name(use.func) == "append":
+            use = use.func
+        is_plumbing = isinstance(use, ast.Attribute) and use.attr in _THREAD_PLUMBING
         if not is_plumbing or parent(call_of(use) or use) is not statement_of(mention):
             raise _unsupported(mention, "The thread is also used here.")
         statements.append(statement_of(mention))
-    return statements
+    loop = parent(statements[0])
+    return [loop] if isinstance(loop, ast.For) and set(loop.body) <= set(statements) else statements
 
 
-def _check_names(feeder: _Feeder, ops: list[ast.expr], gone: list[ast.AST]) -> list[ast.arg]:
+def _check_names(feeder: Feeder, ops: list[ast.expr], gone: list[ast.AST]) -> list[ast.arg]:
     """Nothing that stays needs the ops, and the loop needs no session. Returns the parameters that it still reads."""
 
     def stays(read: ast.AST) -> bool:
         return not any(is_within(read, part) for part in gone)
 
-    for read in (read for op in ops for read in reads_of(plain_target(op) or op) if stays(read)):
+    for read in (read for op in ops for read in mentions_of(op) if read is not op and stays(read)):
         raise _unsupported(read, "This part of the queue is also used here.")
-    for name in filter(stays, find(feeder.function, ast.Name)):
-        value = feeder.value(name) if isinstance(name.ctx, ast.Load) else name
+    for name in filter(stays, [*find(feeder.function, ast.Name), *find(feeder.function, ast.Attribute)]):
+        value = feeder.value(name)
         entered = [getattr(parent(source), "context_expr", value) for source in stores(value)]
         if value in ops or any((called(made) or "").endswith(("Session", "Coordinator")) for made in (value, *entered)):
             raise _unsupported(name, "The feeding loop also uses the session, the Coordinator or the queue.")
     return [parameter for parameter in feeder.given if any(map(stays, reads_of(parameter)))]
 
 
-def _write_generator(feeder: _Feeder, kept: list[ast.arg], at: ast.stmt, draft: Draft) -> str:
+def _write_generator(feeder: Feeder, kept: list[ast.arg], at: ast.stmt, draft: Draft) -> str:
     """Put the function where `at` can name it, without its idle parameters. Returns what `from_generator` takes."""
     function, everything = feeder.function, list(feeder.given)
     for value in (feeder.given[parameter] for parameter in kept):
         if not is_valid_at(value, at) or not is_pure(value):
             raise _unsupported(value, "This argument of the thread is not there yet where the queue is read.")
     if everything:
-        where = span(everything[0])
-        draft.edit(Edit(where.path, where.start, span(everything[-1]).end, ", ".join(map(code, kept))))
+        where, left = span(parameters(function)[0]), [*parameters(function)[: is_method(function)], *kept]
+        draft.edit(Edit(where.path, where.start, span(everything[-1]).end, ", ".join(map(code, left))))
     if function_of(function) is function_of(at) and position(function) > position(at):
         whole, space = lines_of(function, comments=True), gap(1 if indent_of(at) else 2)
         text = reindent(draft.absorb(whole), indent_of(function), indent_of(at))
         draft.cut(function, whole)
         draft.insert(at, space + text + space, above_comments=True)
     given = ", ".join(draft.line(feeder.given[parameter]) for parameter in kept)
-    return f"lambda: {function.name}({given})" if kept else function.name
+    name = code(argument(feeder.thread, 1, "target") or function)
+    return f"lambda: {name}({given})" if kept else name
 
 
 def _write_dataset(queue: QueueCall, put: ast.Call, take: ast.Call, generator: str, draft: Draft, count: int) -> None:
@@ -209,6 +177,9 @@ def _write_dataset(queue: QueueCall, put: ast.Call, take: ast.Call, generator: s
     if shapes is None or len(types) != count or len(shapes) not in ((count,) if size else (0, count)):
         raise _unsupported(queue.node, "The queue does not list a type and a shape for each value.")
     is_local = function_of(take) is function_of(queue.node) and not repeats_without(take, queue.node)
+    if isinstance(held := getattr(take.func, "value", None), ast.Attribute) and is_on_queue_owner(held, queue.node):
+        require_one_use_per_object([held])
+        is_local = all(is_valid_at(value, take) for value in [queue.required("capacity")] * ("Shuffle" in queue.name))
     if not is_local or not is_evaluated_once(take) or not all(is_valid_at(v, take) for v in (*types, *shapes)):
         raise _unsupported(take, "The queue is read somewhere else than where it is made.")
 

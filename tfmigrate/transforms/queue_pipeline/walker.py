@@ -113,7 +113,7 @@ class Walker:
             return [*others, switched]
         stream = self._merged(involved, statement)
         if leaving := next((step(node) for node in feeding if step(node).use in _EXITS), None):
-            self._leave(stream, leaving, nodes)
+            self._leave(stream, leaving)
             return others
         stream.pending.append(statement)
         stream.variables += [name for name in _assigned(statement) if name not in stream.variables]
@@ -169,7 +169,7 @@ class Walker:
                 raise Blocked("tangled-code", statement, f"{why} Batch in each branch.")
         return zip_streams(self.job, streams, statement)
 
-    def _leave(self, stream: Stream, leaving: Step, nodes: list[ast.AST]) -> None:
+    def _leave(self, stream: Stream, leaving: Step) -> None:
         statement, call = leaving.statement, leaving.call
         if hasattr(statement, "body") or (call and not is_evaluated_once(call)):
             raise Blocked("nested-call", call or statement, NESTED)

@@ -6,6 +6,7 @@ import ast
 from dataclasses import dataclass, field
 
 from tfmigrate.analysis.arguments import argument
+from tfmigrate.analysis.attributes import held_value, mentions_of
 from tfmigrate.analysis.flow import assigned_value, reaching, reads_of, sole_value
 from tfmigrate.analysis.names import called, qualified
 from tfmigrate.analysis.paths import always_precedes, repeats_without
@@ -27,7 +28,7 @@ from tfmigrate.transforms.queue_pipeline.trace import Trace, Use
 
 @dataclass
 class QueueUses:
-    """What is done with a queue that lives in one local variable."""
+    """What is done with a queue that lives in one variable or attribute."""
 
     methods: dict[str, list[ast.Call]] = field(default_factory=dict)
     runners: list[ast.Call] = field(default_factory=list)
@@ -38,8 +39,8 @@ class QueueUses:
 
 
 def uses_of(queue: ast.Call) -> QueueUses:
-    uses, target = QueueUses(), plain_target(queue)
-    for read in reads_of(target) if isinstance(target, ast.Name) else [queue]:
+    uses = QueueUses()
+    for read in mentions_of(queue):
         above = parent(read)
         call = parent(above) if isinstance(above, ast.keyword) else above
         if isinstance(above, ast.Attribute) and (method := call_of(above)):
@@ -54,7 +55,7 @@ def uses_of(queue: ast.Call) -> QueueUses:
 def replace_hand_built_queue(trace: Trace, draft: Draft) -> bool:
     for item in trace.steps(Use.BATCHES):
         if item.call and isinstance(item.call.func, ast.Attribute) and not called(item.call):
-            queue = sole_value(item.call.func.value)
+            queue = held_value(item.call.func.value)
             if isinstance(queue, ast.Call) and called(queue) in QUEUES and write_as_batcher(queue, draft):
                 return True
             if isinstance(queue, ast.Name) and _sink_into_branches(queue, draft):
