@@ -20,7 +20,11 @@ def dynamic_references(function: Function) -> list[ast.AST]:
         return []
     values = _module_as_a_value(home) if parent(function) is home.tree else []
     found: list[ast.AST] = [use for use in values if last_name(getattr(parent(use), "func", use)) == "getattr"]
-    for module in home.project.modules_mentioning(name):
+    paths = home.project.paths_mentioning(name)
+    if not values:
+        able = {path for word in ("getattr", *_MODULE_LOADERS) for path in home.project.paths_mentioning(word)}
+        paths = [path for path in paths if path in able]
+    for module in filter(None, map(home.project.module, paths)):
         asked = (call.args[1] for call in module.calls_named("getattr") if len(call.args) > 1)
         found += [text for text in asked if isinstance(text, ast.Constant) and text.value == name]
         if values or module.calls_named(*_MODULE_LOADERS):

@@ -7,7 +7,7 @@ import builtins
 import enum
 import re
 import sys
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from tfmigrate.analysis.arguments import argument, default_of, has_unpacking
@@ -40,6 +40,7 @@ _PLAIN_LIBRARIES = {"tf", "numpy", "six", "scipy", "absl", *sys.stdlib_module_na
 _CONTAINERS = ("list", "tuple", "dict", "zip", "map", "sum", "enumerate", "reversed")
 
 
+@remembered
 def trait_of(call: ast.Call) -> Trait | None:
     name = called(call)
     if name is None:
@@ -89,6 +90,7 @@ def traits(node: ast.AST) -> dict[Trait, ast.Call]:
     return found
 
 
+@remembered
 def _ingredients(node: ast.AST) -> list[ast.AST]:
     if isinstance(node, ast.arg):
         return origins(node)
@@ -338,15 +340,15 @@ def outside_reads(functions: Sequence[Function]) -> list[ast.expr]:
 
 def unknown_sources(node: ast.AST) -> list[ast.AST]:
     """The parameters without known callers, and the calls without known code, that the value is computed from."""
-    parts = _ancestry(node)
+    parts = list(_ancestry(node))
     parameters = [part for part in parts if isinstance(part, ast.arg) and part in origins(part)]
     return [*parameters, *(part for part in parts if isinstance(part, ast.Call) and _is_opaque(part))]
 
 
-def _ancestry(node: ast.AST) -> list[ast.AST]:
+def _ancestry(node: ast.AST) -> Iterator[ast.AST]:
     found, known = [node], {node}
     for current in found:
+        yield current
         fresh = [source for source in _ingredients(current) if source not in known]
         known.update(fresh)
         found += fresh
-    return found
