@@ -114,6 +114,7 @@ def method_effects(name: str) -> Effect:
     return _matching(_METHODS, name)
 
 
+@functools.cache
 def is_metric(name: str) -> bool:
     """Whether the function keeps its counts in local variables and returns `(value, update)`, as in TensorFlow 1."""
     return bool(_METRICS.fullmatch(name))

@@ -77,11 +77,13 @@ _DRAWING_OBJECTS = re.compile(r"tf\.((\w+\.)*\w+_initializer\w*|(keras\.)?initia
 _COUNTING_OBJECTS = re.compile(r"tf\.(keras\.)?metrics\.[A-Z]\w+")
 
 
+@functools.cache
 def makes_nodes(name: str) -> bool:
     """False for TensorFlow's flags, file tools, sample data and dtypes, and for other libraries."""
     return name.startswith("tf.") and not _NOT_NODES.fullmatch(name)
 
 
+@functools.cache
 def effects_of_result(name: str) -> Effect:
     """What running the node does that comes from calling an initializer or a metric object, or from the clock."""
     if _COUNTING_OBJECTS.fullmatch(name):
@@ -89,6 +91,7 @@ def effects_of_result(name: str) -> Effect:
     return Effect.DRAWS if _DRAWING_OBJECTS.fullmatch(name) else Effect.NONE
 
 
+@functools.cache
 def is_opaque(name: str) -> bool:
     """Whether the nodes that it gives may do things that its arguments do not show."""
     return bool(_OPAQUE.fullmatch(name))

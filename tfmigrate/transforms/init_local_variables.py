@@ -75,7 +75,7 @@ def check(module: Module) -> Iterator[Diagnostic]:
     starts = _starts(module)
     places: set[ast.stmt] = set()
     for start in starts if starts and not _has_own_handling(module) else ():
-        creations = _creations(start)
+        creations = [] if _is_managed(start) else _creations(start)
         uses = _uses(start, creations) if creations else []
         if not uses or _is_handled(start, creations, uses[0]):
             continue
@@ -224,21 +224,35 @@ def _has_own_handling(module: Module) -> bool:
     )
 
 
-def _is_handled(start: _Start, creations: list[ast.Call], use: ast.AST) -> bool:
-    """Whether anything may initialise or restore them already. Then one more initializer could erase their state."""
+def _is_managed(start: _Start) -> bool:
+    """Whether they are taken care of whichever they are, which is known without tracing any fetch."""
     made = makers(start.session) if start.session else []
     if is_monitored(start.session) or any(last_name(getattr(m, "func", m)) in graphs.SUPERVISOR_SESSIONS for m in made):
         return True
-    modules = {*loaded_modules(module_of(start.call)), *modules_that_see(start.call, "local_variables_initializer")}
-    for module in modules:
-        if any(trace(a.value).nodes & {*creations} for a in module.attributes_named("initializer")):
-            return True
+    return any(
+        scope_around(call) is not scope_around(start.call) or loops_around(call) for call in _initializers(start)
+    )
+
+
+def _modules_near(start: _Start) -> set[Module]:
+    return {*loaded_modules(module_of(start.call)), *modules_that_see(start.call, "local_variables_initializer")}
+
+
+def _initializers(start: _Start) -> Iterator[ast.Call]:
+    """The initializers of local variables that this session may run."""
+    for module in _modules_near(start):
         for call in calls_to(module, *graphs.LOCAL_INITIALIZERS):
-            if run_fetching(call) and _session_block(call) not in (None, _session_block(start.call)):
-                continue
-            if not isinstance(parent(call), ast.Expr) and not _is_too_early(call, creations, use):
-                return True
-    return False
+            is_foreign = run_fetching(call) and _session_block(call) not in (None, _session_block(start.call))
+            if not is_foreign and not isinstance(parent(call), ast.Expr):
+                yield call
+
+
+def _is_handled(start: _Start, creations: list[ast.Call], use: ast.AST) -> bool:
+    """Whether anything may initialise or restore them already. Then one more initializer could erase their state."""
+    if not all(_is_too_early(call, creations, use) for call in _initializers(start)):
+        return True
+    singles = (single for module in _modules_near(start) for single in module.attributes_named("initializer"))
+    return any(trace(single.value).nodes & {*creations} for single in singles)
 
 
 def _is_too_early(initializer: ast.Call, creations: list[ast.Call], use: ast.AST) -> bool:

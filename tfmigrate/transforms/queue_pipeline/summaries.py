@@ -38,16 +38,26 @@ def _merges_the_collection(merge: ast.Call) -> bool:
 
 def _has_other_summaries(job: Job, merge: ast.Call) -> bool:
     home = function_of(merge) or module_of(merge).tree
-    earlier = conduct_of(s for s in find(home, ast.stmt, False) if s is not home and always_precedes(s, merge))
+    before = [s for s in find(home, ast.stmt, False) if s is not home and always_precedes(s, merge)]
+    # Most programs have one in plain sight, which spares a walk through the whole model.
+    values = (s.value for s in before if isinstance(s, ast.Expr | ast.Assign) and isinstance(s.value, ast.Call))
+    if any(_summarizes(call) and _is_merged(call, merge) for call in values):
+        return True
+    earlier = conduct_of(before)
     summaries = earlier.with_effect(Effect.SUMMARIZES)
     if not any(producer in earlier.calls for producer in job.trace.producers):
         # The graph is built elsewhere, so any summary of this file may be in it.
         calls = (call for call in module_of(merge).nodes(ast.Call) if function_of(call) is not function_of(merge))
-        summaries += [call for call in calls if function_effects(called(call) or "") & Effect.SUMMARIZES]
-    return any(
-        not argument(call, None, "collections") and set(branches_around(call)) <= set(branches_around(merge))
-        for call in summaries
-    )
+        summaries += filter(_summarizes, calls)
+    return any(_is_merged(call, merge) for call in summaries)
+
+
+def _summarizes(call: ast.Call) -> bool:
+    return bool(function_effects(called(call) or "") & Effect.SUMMARIZES)
+
+
+def _is_merged(summary: ast.Call, merge: ast.Call) -> bool:
+    return not argument(summary, None, "collections") and set(branches_around(summary)) <= set(branches_around(merge))
 
 
 def _guard(job: Job, merge: ast.Call) -> None:
