@@ -9,8 +9,8 @@ from tfmigrate.analysis.names import qualified
 from tfmigrate.analysis.paths import always_runs_before
 from tfmigrate.analysis.project import module_of, remembered
 from tfmigrate.analysis.scopes import owner
-from tfmigrate.analysis.tree import Function, ancestors, dotted, find, function_of, is_within, parent, statement_of
-from tfmigrate.analysis.values import callees, may_be_project_object, modules_that_see, stores
+from tfmigrate.analysis.tree import Function, ancestors, dotted, function_of, is_within, parent, statement_of
+from tfmigrate.analysis.values import functions_reached, may_be_project_object, modules_that_see, stores
 
 
 @remembered
@@ -31,18 +31,11 @@ def _is_overwritten(target: ast.Attribute, read: ast.Attribute) -> bool:
         return False
     own = [s for s in stores(read) if function_of(s) is method and dotted(s) == dotted(read)]
     is_set = any(always_runs_before(statement_of(store), read) for store in own)
-    return is_set and setter not in _functions_called(method)
+    return is_set and setter not in functions_reached([method])
 
 
 def _method_of(node: ast.AST) -> Function | None:
     return next((a for a in ancestors(node) if isinstance(a, Function) and isinstance(parent(a), ast.ClassDef)), None)
-
-
-def _functions_called(function: Function) -> list[Function]:
-    found = [function]
-    for current in found:
-        found += {callee for call in find(current, ast.Call) for callee in callees(call) if callee not in found}
-    return found
 
 
 def doubtful_reads(target: ast.Attribute) -> list[ast.Attribute]:
@@ -74,6 +67,12 @@ def holder_of(value: ast.AST) -> ast.Name | ast.Attribute | None:
     above = parent(value)
     target = above.targets[0] if isinstance(above, ast.Assign) and len(above.targets) == 1 else None
     return target if isinstance(target, ast.Name | ast.Attribute) else None
+
+
+def unpacked_into(value: ast.AST) -> list[ast.expr]:
+    """The targets of `a, b = value`."""
+    targets = getattr(parent(value), "targets", [])
+    return getattr(targets[0], "elts", []) if len(targets) == 1 else []
 
 
 def possible_reads(holder: ast.Name | ast.Attribute) -> list[ast.expr]:

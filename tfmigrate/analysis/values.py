@@ -21,6 +21,7 @@ from tfmigrate.analysis.tree import (
     Function,
     ancestors,
     call_of,
+    find,
     function_of,
     last_name,
     parent,
@@ -165,6 +166,14 @@ def callees(call: ast.Call) -> list[Function]:
             name = "__init__" if isinstance(origin, ast.ClassDef) else "__call__"
             found += [member for kind in classes_of(origin) for member in _members(lineage(kind), name)]
     return [function for function in dict.fromkeys(found) if isinstance(function, Function)]
+
+
+def functions_reached(functions: Iterable[Function]) -> list[Function]:
+    """These, and the project functions that they may call, however indirectly."""
+    found = list(functions)
+    for function in found:
+        found += dict.fromkeys(f for call in find(function, ast.Call) for f in callees(call) if f not in found)
+    return found
 
 
 def callers(function: Function) -> Callers:

@@ -8,10 +8,7 @@ import sys
 from collections.abc import Iterator
 
 from tfmigrate.analysis.arguments import argument
-from tfmigrate.analysis.attributes import (
-    holder_of,
-    possible_reads,
-)
+from tfmigrate.analysis.attributes import holder_of, possible_reads
 from tfmigrate.analysis.imports import imported_files, related_modules
 from tfmigrate.analysis.names import called, calls_to, qualified
 from tfmigrate.analysis.programs import loaded_modules, main_guard

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ast
 
+from tfmigrate.analysis.attributes import unpacked_into
 from tfmigrate.analysis.flow import reaching
 from tfmigrate.analysis.project import remembered
 from tfmigrate.analysis.structure import is_static, structure
-from tfmigrate.analysis.tree import Function, find, parent, returned_values, statement_of
+from tfmigrate.analysis.tree import Function, find, returned_values, statement_of
 from tfmigrate.analysis.values import callees, callers
 from tfmigrate.transforms.queue_pipeline.captures import builds_tensors, traits, unknown_sources
 
@@ -35,8 +36,7 @@ def companions_of(call: ast.AST) -> list[ast.expr]:
 
 
 def _unpacked(call: ast.AST) -> list[ast.expr]:
-    targets = getattr(parent(call), "targets", [])
-    names = getattr(targets[0], "elts", []) if len(targets) == 1 else []
+    names = unpacked_into(call)
     return names if all(isinstance(name, ast.Name) for name in names) else []
 
 

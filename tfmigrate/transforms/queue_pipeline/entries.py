@@ -105,8 +105,8 @@ def fetch_in_place(job: Job, node: ast.Call) -> None:
     pair = statement.targets[0] if isinstance(statement, ast.Assign) else None
     if isinstance(pair, ast.Tuple | ast.List) and node in job.trace.taps and is_read(node) and not _needs_keys(node):
         draft.substitute(pair, draft.line(pair.elts[1]))
-    if isinstance(pair, ast.Tuple | ast.List) and companions_of(node):
-        draft.substitute(pair, ", ".join(code(name) for name in pair.elts if name not in companions_of(node)))
+    if isinstance(pair, ast.Tuple | ast.List) and (beside := companions_of(node)):
+        draft.substitute(pair, ", ".join(code(name) for name in pair.elts if name not in beside))
     draft.restate(statement, lines + made)
 
 
@@ -122,8 +122,8 @@ def open_stream(job: Job, node: ast.expr, dataset: str) -> Stream:
     bare = is_unpacked and len(names) == 1 and called(node) == SLICE_PRODUCER
     if isinstance(node, ast.Call) and is_tap and is_read(node) and not _needs_keys(node):
         names, bare = names[1:], True
-    if companions_of(node):
-        names = [name for name in names if name not in companions_of(node)]
+    if beside := companions_of(node):
+        names = [name for name in names if name not in beside]
         bare = len(names) == 1
     if isinstance(node, ast.Call):
         job.draft.rewrite(statement, dataset_lines(job, node, dataset, [], bare))

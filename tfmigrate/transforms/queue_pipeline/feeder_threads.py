@@ -14,14 +14,7 @@ from tfmigrate.analysis.names import calls_to
 from tfmigrate.analysis.project import module_of
 from tfmigrate.analysis.scopes import is_builtin, parameters
 from tfmigrate.analysis.structure import literal_items
-from tfmigrate.analysis.tree import (
-    find,
-    function_of,
-    is_within,
-    last_name,
-    loops_around,
-    parent,
-)
+from tfmigrate.analysis.tree import find, function_of, is_within, last_name, loops_around, parent
 from tfmigrate.analysis.values import callers, is_self, stores
 from tfmigrate.transforms.queue_pipeline.calls import constant_values
 

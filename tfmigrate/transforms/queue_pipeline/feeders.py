@@ -179,7 +179,8 @@ def _write_dataset(queue: QueueCall, put: ast.Call, take: ast.Call, generator: s
     is_local = function_of(take) is function_of(queue.node) and not repeats_without(take, queue.node)
     if isinstance(held := getattr(take.func, "value", None), ast.Attribute) and is_on_queue_owner(held, queue.node):
         require_one_use_per_object([held])
-        is_local = all(is_valid_at(value, take) for value in [queue.required("capacity")] * ("Shuffle" in queue.name))
+        capacity = queue.required("capacity")
+        is_local = "Shuffle" not in queue.name or is_valid_at(capacity, take)
     if not is_local or not is_evaluated_once(take) or not all(is_valid_at(v, take) for v in (*types, *shapes)):
         raise _unsupported(take, "The queue is read somewhere else than where it is made.")
 

@@ -128,10 +128,10 @@ def _define(job: Job, stream: Stream, stretch: Stretch, returned: str, unset: Se
 
 def _note_draws(job: Job, stretch: Stretch) -> None:
     """Under a graph seed, an op's own seed is its number in its function, so like functions draw alike."""
-    at = stretch.place.statement
-    if stretch.conduct.with_effect(Effect.DRAWS):
+    at, draws = stretch.place.statement, stretch.conduct.with_effect(Effect.DRAWS)
+    if draws:
         job.draft.note("Random ops in the per-example code draw other numbers than before.")
-    if all(map(may_have_seed, stretch.conduct.with_effect(Effect.DRAWS))):
+    if all(map(may_have_seed, draws)):
         return
     if not any(calls_to(module, *GRAPH_SEEDS) for module in related_modules(module_of(at))):
         return

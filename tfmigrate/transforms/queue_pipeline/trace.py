@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from tfmigrate.analysis.arguments import named_arguments
-from tfmigrate.analysis.attributes import attribute_reads, reads_in_other_files
+from tfmigrate.analysis.attributes import attribute_reads, reads_in_other_files, unpacked_into
 from tfmigrate.analysis.flow import reaching, reads_of
 from tfmigrate.analysis.imports import loaded_files
 from tfmigrate.analysis.names import called, meanings
@@ -185,7 +185,8 @@ def _statement_step(statement: ast.stmt, part: ast.AST) -> Step:
         return _stored(statement, [part.optional_vars] if part.optional_vars else [])
     target = getattr(statement, "target", None)
     targets = [leaf for whole in ([target] if target else getattr(statement, "targets", [])) for leaf in leaves(whole)]
-    return _stored(statement, [leaf for leaf in targets if leaf not in companions_of(part)])
+    beside = companions_of(part)
+    return _stored(statement, [leaf for leaf in targets if leaf not in beside])
 
 
 def leaves(target: ast.expr) -> list[ast.expr]:
@@ -283,8 +284,7 @@ def _is_discarded(node: ast.AST) -> bool:
         return False
     known, index = callers(function), [*map(id, whole.elts)].index(id(node))
     for call in known.calls:
-        targets = getattr(parent(call), "targets", [])
-        names = getattr(targets[0], "elts", []) if len(targets) == 1 else []
+        names = unpacked_into(call)
         name = names[index] if len(names) == len(whole.elts) else None
         if not isinstance(name, ast.Name) or reads_of(name) or reads_in_other_files(name):
             return False

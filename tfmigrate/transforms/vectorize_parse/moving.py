@@ -5,10 +5,11 @@ from __future__ import annotations
 import ast
 import re
 
+from tfmigrate.analysis.attributes import holder_of
 from tfmigrate.analysis.datasets import input_of
 from tfmigrate.analysis.flow import reads_of
 from tfmigrate.analysis.project import code, module_of, span
-from tfmigrate.analysis.tree import block_of, is_within, parent, statement_of
+from tfmigrate.analysis.tree import block_of, is_within, statement_of
 from tfmigrate.editing.fix import Edit, splice
 from tfmigrate.editing.layout import reindent
 from tfmigrate.editing.statements import delete_with_spacing, formatted, lines_of, replace, text_of, trailing_comment
@@ -91,9 +92,7 @@ def _gap_before(step: ast.Call) -> str:
 
 
 def _sole_target(value: ast.expr) -> ast.Name | None:
-    above = parent(value)
-    is_plain = isinstance(above, ast.Assign) and len(above.targets) == 1
-    return target if is_plain and isinstance(target := vars(above)["targets"][0], ast.Name) else None
+    return holder if isinstance(holder := holder_of(value), ast.Name) else None
 
 
 def _appended(batch: ast.Call, text: str, step: ast.Call, comments: list[str]) -> list[Edit]:

@@ -14,7 +14,6 @@ from tfmigrate.analysis.project import Module, module_of
 from tfmigrate.analysis.scopes import all_bindings, owner, parameters, scope_around
 from tfmigrate.analysis.tracing import sole_function
 from tfmigrate.analysis.tree import (
-    Function,
     ancestors,
     call_of,
     find,
@@ -27,7 +26,7 @@ from tfmigrate.analysis.tree import (
     returned_values,
     statement_of,
 )
-from tfmigrate.analysis.values import callees, callers, modules_that_see, passed_arguments
+from tfmigrate.analysis.values import callees, callers, functions_reached, modules_that_see, passed_arguments
 from tfmigrate.tfapi.batching import BLIND_STEPS, RECORD_READERS
 from tfmigrate.tfapi.datasets import KEEPS_ELEMENT
 from tfmigrate.transforms.vectorize_parse.function import Batchwise, batchwise
@@ -193,14 +192,7 @@ def _changes_between(read: ast.expr, step: ast.Call, last: tuple[int, int]) -> b
         return True
     writers = {function_of(write) for write in writes} - {function_of(step)}
     between = [call for call in module.nodes(ast.Call) if first <= position(call) < last and call not in inside]
-    return any(reached in writers for call in between for reached in _functions_run(call))
-
-
-def _functions_run(call: ast.Call) -> list[Function]:
-    found = callees(call)
-    for function in found:
-        found += [other for inner in find(function, ast.Call) for other in callees(inner) if other not in found]
-    return found
+    return any(reached in writers for call in between for reached in functions_reached(callees(call)))
 
 
 def survives_bad_records(module: Module) -> bool:

@@ -31,16 +31,17 @@ def mix_separate_sources(trace: Trace, draft: Draft, joins: list[ast.Call]) -> b
         return False
     at, tf = statement_of(value), draft.tf(value)
     names = [draft.name(at, "branch") for _ in branches]
-    lines = [
-        f"{name} = {tf.v1('train.batch')}({draft.line(branch)}, {AS_DATASET})"
-        for name, branch in zip(names, branches, strict=True)
-    ]
-    datasets = f"[{', '.join(names)}]"
+
+    def as_datasets() -> list[str]:
+        pairs = zip(names, branches, strict=True)
+        return [f"{name} = {tf.v1('train.batch')}({draft.line(branch)}, {AS_DATASET})" for name, branch in pairs]
+
     if isinstance(value, ast.ListComp):
         loop, datasets, unit = value.generators[0], draft.name(at, "branches"), indent_unit(at)
         head = [f"{datasets} = []", f"for {_own_names(loop.target, value, draft)} in {draft.line(loop.iter)}:"]
-        body = [f"{names[0]} = {tf.v1('train.batch')}({draft.line(value.elt)}, {AS_DATASET})"]
-        lines = [*head, *(unit + line for line in (*body, f"{datasets}.append({names[0]})"))]
+        lines = [*head, *(unit + line for line in (*as_datasets(), f"{datasets}.append({names[0]})"))]
+    else:
+        lines, datasets = as_datasets(), f"[{', '.join(names)}]"
     mixed, parts = draft.name(at, "mixed_dataset"), [draft.name(at, f"part{index}") for index in range(count)]
     lines.append(f"{mixed} = {tf.common('data.experimental.sample_from_datasets')}({datasets})")
     lines.append(
